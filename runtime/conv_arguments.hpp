@@ -42,6 +42,9 @@ struct ConvPhase {
   ConvTensor by_pixels(const ConvView& view) const;
   ConvTensor by_pixels_and_taps(const ConvView& view) const;
   ConvTensor by_taps(const ConvView& filter) const;
+  // TMA's lines of 128 bytes, for one tap and for all of them.
+  int64_t channel_lines() const;
+  int64_t tap_lines() const;
 };
 
 }  // namespace tw::host

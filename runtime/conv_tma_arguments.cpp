@@ -46,21 +46,27 @@ TensorMapShape im2col_shape(const ConvView& view, const AxisPhase* axes, int ran
 
 }  // namespace
 
+int64_t ConvPhase::channel_lines() const {
+  return ceil_div<int64_t>(facts.channels * size_of(gathered.dtype), 128);
+}
+
+int64_t ConvPhase::tap_lines() const {
+  return channel_lines() * axes[0].taps * axes[1].taps * axes[2].taps;
+}
+
 int64_t ConvPhase::tma_k_tiles(const ConvArgs& plain) const {
   if (problem.direction == Direction::backward_weight) return ceil_div<u64>(plain.pixels.size, 64);
-  const int64_t lines = ceil_div<int64_t>(facts.channels * size_of(gathered.dtype), 128);
-  return larger<int64_t>(1, lines * axes[0].taps * axes[1].taps * axes[2].taps);
+  return larger<int64_t>(1, tap_lines());
 }
 
 ConvTmaArgs ConvPhase::tma_arguments(const ConvArgs& plain, Backend& backend) const {
   const bool for_weights = problem.direction == Direction::backward_weight;
   const int64_t channel_bytes = facts.channels * size_of(gathered.dtype);
-  const int64_t lines = ceil_div<int64_t>(channel_bytes, 128);
   ConvTmaArgs args{};
-  args.taps[0] = divisor_of(lines);
-  args.tap_lines = lines * axes[0].taps * axes[1].taps * axes[2].taps;
+  args.taps[0] = divisor_of(channel_lines());
+  args.tap_lines = tap_lines();
   args.k_tiles = tma_k_tiles(plain);
-  args.last_steps = ceil_div<int64_t>(channel_bytes - (lines - 1) * 128, 32);
+  args.last_steps = ceil_div<int64_t>(channel_bytes - (channel_lines() - 1) * 128, 32);
   // A phase that no tap reaches multiplies one tile of zeros, from past the last channel.
   args.first_channel = args.tap_lines ? 0 : round_up(facts.groups * facts.channels, 128);
   args.channels = facts.channels;

@@ -122,11 +122,7 @@ TW_DEVICE const Args& reread(const Args& args) {
 // store_aligned, to global memory. Left to itself, nvcc breaks some vector stores into words.
 template <class Value>
 TW_DEVICE void store_global(void* address, const Value& value) {
-  using Piece = Bits<smaller<int>(sizeof(Value), 16)>;
-  constexpr int kPieces = sizeof(Value) / sizeof(Piece);
-  const auto pieces = bit_cast<Array<Piece, kPieces>>(value);
-  TW_UNROLL
-  for (int i = 0; i < kPieces; ++i) __stwb(static_cast<Piece*>(address) + i, pieces[i]);
+  store_pieces(address, value, [](auto* place, const auto& piece) { __stwb(place, piece); });
 }
 
 // Under 2 GiB of global memory. A load that starts past its end gives zeros.

@@ -97,13 +97,18 @@ TW_DEVICE Value load_aligned(const void* address) {
   return bit_cast<Value>(pieces);
 }
 
-template <class Value>
-TW_DEVICE void store_aligned(void* address, const Value& value) {
+template <class Value, class Store>
+TW_DEVICE void store_pieces(void* address, const Value& value, Store store) {
   using Piece = Bits<smaller<int>(sizeof(Value), 16)>;
   constexpr int kPieces = sizeof(Value) / sizeof(Piece);
   const auto pieces = bit_cast<Array<Piece, kPieces>>(value);
   TW_UNROLL
-  for (int i = 0; i < kPieces; ++i) static_cast<Piece*>(address)[i] = pieces[i];
+  for (int i = 0; i < kPieces; ++i) store(static_cast<Piece*>(address) + i, pieces[i]);
+}
+
+template <class Value>
+TW_DEVICE void store_aligned(void* address, const Value& value) {
+  store_pieces(address, value, [](auto* place, const auto& piece) { *place = piece; });
 }
 
 }  // namespace tw
