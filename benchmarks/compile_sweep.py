@@ -1,6 +1,6 @@
 """Compiles every family's default preset in every type and layout, and a seeded sample of `all`.
 
-Names each instance that fails or spills, and exits with 1 if any failed.
+Names each instance that fails, warns or spills, and exits with 1 if any failed.
 """
 
 from __future__ import annotations
@@ -54,6 +54,7 @@ def problems_of(shard: Shard) -> Iterator[tuple[str, str]]:
         for name, used in resources.items():
             if used.spills:
                 yield "SPILLS", f"{name}: {used.spills} registers"
+        yield from (("WARNS", line) for line in cost.output.splitlines() if "warning" in line)
         return
     alone = (replace(shard, kernels=[kernel]) for kernel in shard.kernels)
     found = [p for one in alone for p in problems_of(one)] if len(shard.kernels) > 1 else []

@@ -1,6 +1,7 @@
 """What the tests share."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT / "tests" / "data"
 # For a host runtime that no other test shares through the cache. Kernels are optimised regardless.
 UNOPTIMISED = {"CMAKE_BUILD_TYPE": "None"}
+COMPILER_WARNING = re.compile(r"[\d)]: warning|ptxas warning")
 
 
 def need(found, what):
@@ -73,7 +75,9 @@ def build(folder, entries, targets=("emu-gfx942",), env=None, **more):
     """Builds the entries in `folder`/out, and loads the result."""
     for target in targets:
         need_compiler(target)
-    cli("build", write_spec(folder, entries, targets, **more), "-o", folder / "out", env=env)
+    spec = write_spec(folder, entries, targets, **more)
+    log = cli("build", spec, "-o", folder / "out", env=env).stderr
+    assert not COMPILER_WARNING.search(log), log
     return tilewright.load(folder / "out")
 
 

@@ -21,6 +21,7 @@ from conv_support import (
 )
 from far_array import FarArena, FarArray
 from kernel_support import assert_passes_check, build_for, has_matrix_unit, target_named
+from support import build
 from tilewright import Unsupported
 from tilewright.run.abi import Call
 from tilewright.run.conv_problems import ROLES, Window
@@ -78,6 +79,13 @@ def is_general(instance):
 
 def test_check_passes(library):
     assert_passes_check(library)
+
+
+def test_the_default_f16_presets_keep_to_gfx942s_registers(tmp_path):
+    entries = [{"op": op, "dtype": "f16", "layout": "nhwc"} for op in OPS]
+    instances = build(tmp_path, entries, ["gfx942"]).instances()
+    assert {each.op for each in instances} == set(OPS)
+    assert [each.id for each in instances if each.resources["spills"]] == []
 
 
 @st.composite

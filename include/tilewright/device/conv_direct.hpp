@@ -271,7 +271,9 @@ class DirectConv {
     const char* weights =
         lds_ + args_.filter_at + Unit::template fragment_byte<true>(lane) +
         (group * Wave::kColumns + Unit::template fragment_row<true>(lane)) * pitch;
+#if defined(TW_NVIDIA)  // clang cannot unroll this loop, and warns if it is asked to
     TW_UNROLL_BY(2)
+#endif
     for (u32 step = 0; step < steps_; ++step) {
       typename Wave::Fragments fragments;
       for_each<kAcross>([&](int j) {
