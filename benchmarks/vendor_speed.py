@@ -65,9 +65,11 @@ def groups_of(row: WorkloadRow) -> list[str]:
     return ["all", "aligned"] if isinstance(row, GemmRow) and is_aligned(row) else ["all"]
 
 
-def measure(meter: Meter, tuning: Path, row: WorkloadRow) -> dict[str, float]:
+def measure(meter: Meter, tuning: Path, row: WorkloadRow) -> tuple[dict[str, float], float]:
+    """Each side's microseconds, and our largest disagreement with the peer."""
     contest = contest_for(meter.library, row)
     replays: dict[str, Callable[[], float]] = {"peer": contest.capture(contest.peer)}
+    errors = []
     for choice in CHOICES:
         meter.library.use_tuning(tuning if choice == "tuned" else None)
         call = partial(
@@ -75,6 +77,7 @@ def measure(meter: Meter, tuning: Path, row: WorkloadRow) -> dict[str, float]:
         )
         if not (error := contest.disagreement(call)) < MOST_DISAGREEMENT:
             raise Disagreement(f"{choice}: the results differ by {error:.2g} of their norm")
+        errors.append(error)
         replays[choice] = contest.capture(call)
     names = list(replays)
     samples: dict[str, list[float]] = {name: [] for name in names}
@@ -82,22 +85,22 @@ def measure(meter: Meter, tuning: Path, row: WorkloadRow) -> dict[str, float]:
         # The order turns, since each replay inherits the heat of the one before.
         for name in names[turn % 4 :] + names[: turn % 4]:
             samples[name].append(replays[name]())
-    return {name: statistics.median(times) for name, times in samples.items()}
+    return {name: statistics.median(times) for name, times in samples.items()}, max(errors)
 
 
 def report(meter: Meter, tuning: Path, rows: list[WorkloadRow]) -> None:
-    print(f"{'speed as a ratio to the peer':56} peer us  tuned us   tuned untuned   first")
+    print(f"{'speed as a ratio to the peer':56} peer us  tuned us   tuned untuned   first  differs")
     groups: dict[str, list[list[float]]] = {}
     wrong = 0
     for row in rows:
         try:
-            times = measure(meter, tuning, row)
+            times, differs = measure(meter, tuning, row)
         except Disagreement as error:
             print(f"{row.name:54} WRONG, {error}", flush=True)
             wrong += 1
             continue
         ratios = [times["peer"] / times[choice] for choice in CHOICES]
-        columns = "".join(f"{ratio:8.2f}" for ratio in ratios)
+        columns = "".join(f"{ratio:8.2f}" for ratio in ratios) + f"{differs:9.1e}"
         print(f"{row.name:54} {times['peer']:9.1f} {times['tuned']:9.1f}{columns}", flush=True)
         for group in groups_of(row):
             groups.setdefault(group, []).append(ratios)

@@ -11,6 +11,19 @@ GEMM = {"dtype": "f16", "layout": "rrr"}
 MMA = {"family": "gemm_mma", **GEMM, "vec_a": 8, "vec_b": 8, "vec_c": 8, "repack": "never"}
 SMALL = {"tile_m": 64, "tile_n": 64, "tile_k": 32, "waves_m": 2, "waves_n": 2, "min_blocks": 1}
 WGMMA = {"family": "gemm_wgmma", **GEMM, "tile_m": 128, "tile_n": 128, "consumers": 2, "stages": 3}
+CONV = {"dtype": "f16", "layout": "nhwc"}
+
+
+def convolutions(target):
+    for op in ("conv_fwd", "conv_bwd_data", "conv_bwd_weight"):
+        yield {"op": op, **CONV, "preset": "minimal"}
+        yield {"family": f"{op}_depthwise", **CONV, "vec": 8}
+        if op != "conv_bwd_weight":
+            yield {"family": f"{op}_direct", **CONV, "where": ["tile_n == 32"]}
+            yield {"family": f"{op}_strips", **CONV, "where": ["vec == 8 and width == 3"]}
+        if target == "sm_90a":
+            square = {**CONV, "where": ["tile_m == 128 and tile_n == 128"]}
+            yield from ({"family": f"{op}_{kind}", **square} for kind in ("tma", "wgmma"))
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +35,7 @@ def one_of_each_pipeline(tmp_path_factory):
     entries = [{**MMA, **SMALL, "pipeline": name, "stages": stages} for name, stages in pipelines]
     entries.append({"op": "gemm", "dtype": "f32", "layout": "rcr", "preset": "minimal"})
     entries.append({"op": "reduce", "dtype": "f16", "reduction": "sum"})
+    entries += convolutions(target)
     if target == "sm_90a":
         entries.append({**WGMMA, "cluster_m": [1, 2], "cluster_n": 1, "min_blocks": 1})
     return support.build(tmp_path_factory.mktemp("sanitized"), entries, [target])
