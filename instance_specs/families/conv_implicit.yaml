@@ -22,9 +22,7 @@ derived:
     ((pack_gathered + pack_dense) * 1300.0
      + (pack_gathered * gathered_elements + pack_dense * dense_elements) * 3.3 * element_bytes / target.memory_rate) / phases
   launch_time: 1600.0
-  # A filter's gradient has few tiles and a very long sum. Matrix units truncate, which
-  # over millions of pixels would show in a 16-bit result.
-  least_splits: max(1, ceil_div(k, 2**19)) if for_weights else 1
+  # A filter's gradient has few tiles and a very long sum.
   filling_splits: max(1, min(target.compute_units * split_blocks // max(block_tiles, 1), k_tiles // 4))
 
 launch:

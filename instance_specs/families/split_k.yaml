@@ -18,7 +18,8 @@ derived:
     max(unsplit_time / filling_splits, memory_time) + 1350 + filling_splits * partial_time
     < max(unsplit_time, memory_time) + 0.15 * min(unsplit_time, memory_time)
   wanted_splits: filling_splits if splitting_pays else 1
-  least_splits: 1
+  # Matrix units truncate, which over millions of terms would show in a 16-bit result.
+  least_splits: max(1, ceil_div(k, 2**19))
   splits: >
     max(1, min(k_tiles, requested_splits if requested_splits > 0 else ceil_div(least_splits, wanted_splits) * wanted_splits))
 

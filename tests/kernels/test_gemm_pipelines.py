@@ -18,6 +18,7 @@ from kernel_support import (
 from tilewright import InvalidProblem, Unsupported
 from tilewright.run.arrays import numpy_dtype
 from tilewright.run.problems import GemmOptions, gemm_problems
+from tilewright.tuning.search import LONGEST_SPLIT
 from tilewright.verify.gemm import GemmCase
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import sample
@@ -102,6 +103,16 @@ def test_split_k_keeps_to_its_workspace(library, target, splits):
             if splits > 1:
                 with pytest.raises(InvalidProblem, match=f"workspace of {call.size} bytes"):
                     call.run(missing_bytes=1)
+
+
+def test_a_very_long_sum_is_split_even_if_the_device_is_full(library):
+    """Matrix units truncate, and the tuner keeps to the same limit."""
+    case = GemmCase(8192, 8192, 5 * LONGEST_SPLIT)
+    for instance in stores(library):
+        views = case.views(instance.params["layout"], *library.dtypes_of(instance))
+        problem = next(gemm_problems([*views, None, None, None], GemmOptions())).at([0] * 6)
+        size = library.runtime.workspace_bytes(library.number_of(instance), problem)
+        assert size == 5 * 4 * case.m * case.n, instance.id
 
 
 def test_repeated_runs_are_bit_equal(library, target, monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 
 from tilewright.tuning.search import RowSearch
 from tilewright.tuning.worker import Fault
+from tilewright.tuning.workload import read_workload
 
 
 class ScriptedWorker:
@@ -41,3 +42,19 @@ def test_one_failure_at_any_stage_drops_the_whole_instance(failing):
     search = RowSearch(ScriptedWorker(b_in_four_splits, lambda *call: call == failing), None)
     assert search.run(3) == [("c", 4, 90), ("a", 4, 100)]
     assert list(search.failures) == [failing[1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "fewest"),
+    [
+        ("m,n,k\n2048,2048,524288", 1),
+        ("m,n,k\n2048,2048,524289", 2),
+        ("n,c,h,w,k,y,x,direction\n5,2048,1024,1024,2048,1,1,fwd", 1),
+        ("n,c,h,w,k,y,x,direction\n5,2048,1024,1024,2048,1,1,bwd_weight", 11),
+    ],
+)
+def test_speed_never_buys_a_split_that_is_long_enough_to_lose_digits(tmp_path, text, fewest):
+    (tmp_path / "rows.csv").write_text(text)
+    (row,) = read_workload(tmp_path / "rows.csv")
+    worker = ScriptedWorker(lambda _, splits: 100 + (splits or 50))
+    assert RowSearch(worker, row).run(1)[0].splits == fewest

@@ -7,13 +7,23 @@ from dataclasses import dataclass, field
 
 from tilewright.errors import TilewrightError, Unsupported
 from tilewright.tuning.meter import Candidate
-from tilewright.tuning.rows import WorkloadRow
+from tilewright.tuning.rows import ConvRow, GemmRow, WorkloadRow
 from tilewright.tuning.tuning_file import Timed
 from tilewright.tuning.worker import Fault, Worker
 
 _SPLITS = (1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 44, 64, 88, 128, 192, 256, 384, 512, 768, 1024)
 _SPLIT_LEADERS, _FINALISTS, _FINAL_ROUNDS = 4, 4, 3
 _LAUNCH_MICROSECONDS = 30  # what a single run may take beyond its time in a steady stream
+LONGEST_SPLIT = 2**19  # as in split_k.yaml
+
+
+def _splits_for(row: WorkloadRow) -> list[int]:
+    """Longer splits lose digits, which the small integers that verify a candidate cannot show."""
+    if isinstance(row, ConvRow):
+        terms = row.shape.terms(row.op)
+    else:
+        terms = row.k if isinstance(row, GemmRow) else 0
+    return [splits for splits in _SPLITS if splits * LONGEST_SPLIT >= terms]
 
 
 @dataclass
@@ -62,7 +72,7 @@ class RowSearch:
     def _vary_splits(self, instance: str) -> None:
         """More splits help until the device is full, so this stops once they plainly do not."""
         best, misses = float("inf"), 0
-        for splits in _SPLITS:
+        for splits in _splits_for(self.row):
             time = self._measure(Candidate(instance, splits))
             if time is None:
                 return

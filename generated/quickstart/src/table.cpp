@@ -26,6 +26,7 @@ const Requirement* gemm_mma_refusal([[maybe_unused]] const double* constants, co
   const double moved_bytes_ = (((((add(facts.m, facts.n) * double(1.0)) * facts.k) * int64_t(constants[10])) + (((facts.m * double(1.0)) * facts.n) * int64_t(constants[14]))) * facts.batch);
   const int64_t k_tiles_ = expression::ceil_div(facts.k, int64_t(constants[9]));
   const double partial_time_ = divide((((double(8.0) * facts.m) * facts.n) * facts.batch), int64_t(constants[15]));
+  const int64_t least_splits_ = max<int64_t>(int64_t(1), expression::ceil_div(facts.k, int64_t(524288)));
   const int64_t block_tiles_ = multiply(multiply(expression::ceil_div(facts.m, int64_t(constants[8])), expression::ceil_div(facts.n, int64_t(constants[13]))), facts.batch);
   const double loaded_bytes_ = ((((((facts.m * double(1.0)) * expression::ceil_div(facts.n, int64_t(constants[13]))) + ((facts.n * double(1.0)) * expression::ceil_div(facts.m, int64_t(constants[8])))) * facts.k) * facts.batch) * int64_t(constants[10]));
   const double memory_time_ = divide(max<double>(moved_bytes_, divide(loaded_bytes_, int64_t(2))), int64_t(constants[15]));
@@ -33,12 +34,12 @@ const Requirement* gemm_mma_refusal([[maybe_unused]] const double* constants, co
   const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[17]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
   const bool splitting_pays_ = (((max<double>(divide(unsplit_time_, filling_splits_), memory_time_) + int64_t(1350)) + (filling_splits_ * partial_time_)) < (max<double>(unsplit_time_, memory_time_) + (double(0.15) * min<double>(unsplit_time_, memory_time_))));
   const int64_t wanted_splits_ = int64_t(splitting_pays_ ? filling_splits_ : int64_t(1));
-  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : multiply(expression::ceil_div(int64_t(constants[18]), wanted_splits_), wanted_splits_))));
-  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[19])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[19])) == int64_t(0)));
-  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[20])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[20])) == int64_t(0)));
-  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[21])) ? int64_t(0) : int64_t(constants[22]));
+  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : multiply(expression::ceil_div(least_splits_, wanted_splits_), wanted_splits_))));
+  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[18])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[18])) == int64_t(0)));
+  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[19])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[19])) == int64_t(0)));
+  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[21]));
   const bool a_repacked_ = (repack_a_ > int64_t(0));
-  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[21])) ? int64_t(0) : int64_t(constants[23]));
+  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[22]));
   const bool b_repacked_ = (repack_b_ > int64_t(0));
   static const Requirement epilogue_rule{"epilogue", "the instance's epilogue lacks the alpha, beta, bias or scales that the problem uses"};
   if (!(facts.fusion <= int64_t(constants[0]))) return &epilogue_rule;
@@ -65,6 +66,7 @@ void gemm_mma_schedule([[maybe_unused]] const double* constants, const void* giv
   const double moved_bytes_ = (((((add(facts.m, facts.n) * double(1.0)) * facts.k) * int64_t(constants[10])) + (((facts.m * double(1.0)) * facts.n) * int64_t(constants[14]))) * facts.batch);
   const int64_t k_tiles_ = expression::ceil_div(facts.k, int64_t(constants[9]));
   const double partial_time_ = divide((((double(8.0) * facts.m) * facts.n) * facts.batch), int64_t(constants[15]));
+  const int64_t least_splits_ = max<int64_t>(int64_t(1), expression::ceil_div(facts.k, int64_t(524288)));
   const int64_t block_tiles_ = multiply(multiply(expression::ceil_div(facts.m, int64_t(constants[8])), expression::ceil_div(facts.n, int64_t(constants[13]))), facts.batch);
   const double loaded_bytes_ = ((((((facts.m * double(1.0)) * expression::ceil_div(facts.n, int64_t(constants[13]))) + ((facts.n * double(1.0)) * expression::ceil_div(facts.m, int64_t(constants[8])))) * facts.k) * facts.batch) * int64_t(constants[10]));
   const double memory_time_ = divide(max<double>(moved_bytes_, divide(loaded_bytes_, int64_t(2))), int64_t(constants[15]));
@@ -72,23 +74,23 @@ void gemm_mma_schedule([[maybe_unused]] const double* constants, const void* giv
   const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[17]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
   const bool splitting_pays_ = (((max<double>(divide(unsplit_time_, filling_splits_), memory_time_) + int64_t(1350)) + (filling_splits_ * partial_time_)) < (max<double>(unsplit_time_, memory_time_) + (double(0.15) * min<double>(unsplit_time_, memory_time_))));
   const int64_t wanted_splits_ = int64_t(splitting_pays_ ? filling_splits_ : int64_t(1));
-  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : multiply(expression::ceil_div(int64_t(constants[18]), wanted_splits_), wanted_splits_))));
-  const double blocks_per_unit_ = max<double>(expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[25])), double(constants[26]));
-  const int64_t block_rounds_ = expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[27]));
-  const double busy_time_ = ((expression::ceil_div(k_tiles_, splits_) * max<double>((blocks_per_unit_ * double(constants[28])), (block_rounds_ * double(constants[29])))) + (blocks_per_unit_ * double(constants[30])));
+  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : multiply(expression::ceil_div(least_splits_, wanted_splits_), wanted_splits_))));
+  const double blocks_per_unit_ = max<double>(expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[24])), double(constants[25]));
+  const int64_t block_rounds_ = expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[26]));
+  const double busy_time_ = ((expression::ceil_div(k_tiles_, splits_) * max<double>((blocks_per_unit_ * double(constants[27])), (block_rounds_ * double(constants[28])))) + (blocks_per_unit_ * double(constants[29])));
   const double finish_time_ = double((splits_ > int64_t(1)) ? (int64_t(1350) + (splits_ * partial_time_)) : int64_t(0));
-  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[19])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[19])) == int64_t(0)));
-  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[20])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[20])) == int64_t(0)));
-  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[21])) ? int64_t(0) : int64_t(constants[22]));
+  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[18])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[18])) == int64_t(0)));
+  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[19])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[19])) == int64_t(0)));
+  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[21]));
   const bool a_repacked_ = (repack_a_ > int64_t(0));
-  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[21])) ? int64_t(0) : int64_t(constants[23]));
+  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[22]));
   const bool b_repacked_ = (repack_b_ > int64_t(0));
   const double repack_time_ = (multiply(add(a_repacked_, b_repacked_), int64_t(2000)) + divide(((((add(multiply(a_repacked_, facts.m), multiply(b_repacked_, facts.n)) * double(2.0)) * facts.k) * facts.batch) * int64_t(constants[10])), int64_t(constants[15])));
   schedule.splits = splits_;
   schedule.blocks = multiply(block_tiles_, splits_);
   schedule.repack_a = repack_a_;
   schedule.repack_b = repack_b_;
-  schedule.cost = ((((int64_t(constants[24]) + max<double>(busy_time_, memory_time_)) + (double(0.15) * min<double>(busy_time_, memory_time_))) + repack_time_) + finish_time_);
+  schedule.cost = ((((int64_t(constants[23]) + max<double>(busy_time_, memory_time_)) + (double(0.15) * min<double>(busy_time_, memory_time_))) + repack_time_) + finish_time_);
 }
 
 const Requirement* gemm_repack_refusal([[maybe_unused]] const double* constants, const void* given) {
@@ -200,28 +202,28 @@ const char kIds[] =
     "reduce_finish_f16_sum_to_f16";
 
 const double kConstants[] = {
-    3, 1, 1, 1, 0, 8, 0, 1, 128, 64, 2, 0, 1, 128, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 602.01674418604659, 800, 1365.3333333333333,
-    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 1101.0083720930234, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 301.0083720930233, 1101.0083720930234, 1365.3333333333333,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
-    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
-    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 800, 304, 1, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 573.44000000000005, 800, 2730.6666666666665,
-    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 1373.4400000000001, 304, 1, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 573.44000000000005, 1373.4400000000001, 2730.6666666666665,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 179.08093023255816, 800, 341.33333333333331,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 889.54046511627905, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 889.54046511627905, 341.33333333333331,
-    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 103.82883720930234, 800, 170.66666666666666,
-    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 800, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 16, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 16, 2, 4300, 800, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 859.0586046511628, 608, 1, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 859.0586046511628, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 256, 2, 4300, 1089.726511627907, 304, 1, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 1089.726511627907, 800, 5461.333333333333,
-    3, 1, 1, 1, 1, 4, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 1, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 2048,
-    3, 1, 1, 1, 1, 1, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 1, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 3276.8000000000002,
-    3, 1, 1, 1, 1, 1, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 1, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 1, 0, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 800, 608, 1, 8, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 2, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 2, 2, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 175.27069767441861, 800, 682.66666666666663,
-    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 800, 608, 1, 1, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1216, 289.57767441860466, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 1, 1, 1, 32, 32, 2, 1, 1, 32, 2, 4300, 929.54790697674423, 608, 1, 1, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1824, 129.5479069767442, 929.54790697674423, 204.80000000000001,
+    3, 1, 1, 1, 0, 8, 0, 1, 128, 64, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 602.01674418604659, 800, 1365.3333333333333,
+    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 1101.0083720930234, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 301.0083720930233, 1101.0083720930234, 1365.3333333333333,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
+    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
+    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 800, 304, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 573.44000000000005, 800, 2730.6666666666665,
+    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 1373.4400000000001, 304, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 573.44000000000005, 1373.4400000000001, 2730.6666666666665,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 179.08093023255816, 800, 341.33333333333331,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 889.54046511627905, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 889.54046511627905, 341.33333333333331,
+    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 103.82883720930234, 800, 170.66666666666666,
+    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 800, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 16, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 16, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 859.0586046511628, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 859.0586046511628, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 256, 2, 4300, 1089.726511627907, 304, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 1089.726511627907, 800, 5461.333333333333,
+    3, 1, 1, 1, 1, 4, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 2048,
+    3, 1, 1, 1, 1, 1, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 3276.8000000000002,
+    3, 1, 1, 1, 1, 1, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 1, 0, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 800, 608, 8, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 2, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 2, 2, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 175.27069767441861, 800, 682.66666666666663,
+    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 800, 608, 1, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1216, 289.57767441860466, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 1, 1, 1, 32, 32, 2, 1, 1, 32, 2, 4300, 929.54790697674423, 608, 1, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1824, 129.5479069767442, 929.54790697674423, 204.80000000000001,
     0, 8, 1, 1, 8192, 1216, 2048, 2048, 64, 0.0625, 2, 4300, 620, 150, 150, 20,
     1, 8, 1, 64, 128, 1216, 32, 64, 64, 0.0625, 2, 4300, 620, 150, 150, 160,
     1, 8, 1, 256, 32, 1216, 8, 256, 64, 0.0625, 2, 4300, 620, 150, 150, 160,
@@ -239,42 +241,42 @@ const double kConstants[] = {
 
 const Kernel kKernels[] = {
     {0, 0, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {62, 31, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {122, 62, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {183, 93, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {244, 124, 0, 1, 2, 512, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {306, 155, 0, 1, 3, 512, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {366, 186, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {427, 217, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {485, 248, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {546, 279, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {607, 310, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {668, 341, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {729, 372, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {788, 403, 0, 1, 1, 512, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {850, 434, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, 35}},
-    {929, 465, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, 35}},
-    {1008, 496, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, 35}},
-    {1086, 527, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {1147, 558, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {1208, 589, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {1269, 620, 0, 1, 3, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {1330, 651, 0, 1, 3, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
-    {1389, 682, 0, 3, 6, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
-    {1437, 698, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
-    {1482, 714, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
-    {1528, 730, 0, 3, 6, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
-    {1570, 746, 0, 3, 6, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
-    {1612, 762, 0, 3, 7, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
-    {1655, 778, 0, 3, 6, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
-    {1696, 794, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
-    {1744, 810, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
-    {1790, 826, 0, 3, 7, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
-    {1832, 842, 0, 3, 7, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
-    {1873, 858, 0, 0, 0, 128, 0, 0, 0, 0, 0, {-1, -1, -1}},
-    {1899, 860, 0, 0, 0, 128, 0, 0, 0, 0, 0, {-1, -1, -1}},
-    {1925, 862, 0, 2, 5, 256, 0, 0, 0, 0, 0, {-1, -1, -1}},
-    {1940, 862, 0, 4, 8, 256, 0, 0, 0, 0, 0, {-1, -1, -1}}};
+    {62, 30, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {122, 60, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {183, 90, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {244, 120, 0, 1, 2, 512, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {306, 150, 0, 1, 3, 512, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {366, 180, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {427, 210, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {485, 240, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {546, 270, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {607, 300, 0, 1, 4, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {668, 330, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {729, 360, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {788, 390, 0, 1, 1, 512, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {850, 420, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, 35}},
+    {929, 450, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, 35}},
+    {1008, 480, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, 35}},
+    {1086, 510, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {1147, 540, 0, 1, 2, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {1208, 570, 0, 1, 1, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {1269, 600, 0, 1, 3, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {1330, 630, 0, 1, 3, 256, 0, 3, 3, 2, 0, {33, 34, -1}},
+    {1389, 660, 0, 3, 6, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
+    {1437, 676, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
+    {1482, 692, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
+    {1528, 708, 0, 3, 6, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
+    {1570, 724, 0, 3, 6, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
+    {1612, 740, 0, 3, 7, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
+    {1655, 756, 0, 3, 6, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
+    {1696, 772, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
+    {1744, 788, 0, 3, 7, 256, 0, 3, 3, 0, 0, {36, -1, -1}},
+    {1790, 804, 0, 3, 7, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
+    {1832, 820, 0, 3, 7, 256, 0, 3, 3, 0, 0, {-1, -1, -1}},
+    {1873, 836, 0, 0, 0, 128, 0, 0, 0, 0, 0, {-1, -1, -1}},
+    {1899, 838, 0, 0, 0, 128, 0, 0, 0, 0, 0, {-1, -1, -1}},
+    {1925, 840, 0, 2, 5, 256, 0, 0, 0, 0, 0, {-1, -1, -1}},
+    {1940, 840, 0, 4, 8, 256, 0, 0, 0, 0, 0, {-1, -1, -1}}};
 
 }  // namespace
 
