@@ -39,6 +39,17 @@ def assert_equal(array, expected):
     numpy.testing.assert_array_equal(numpy.asarray(on_host), expected)
 
 
+def test_gpu_a_sum_of_millions_of_terms_keeps_its_digits(library, torch):
+    """The tiles alone fill the card, so only the limit on its length splits this sum."""
+    torch.manual_seed(0)
+    rows, k, step = 2048, 2**23, 64
+    noises = torch.randn((2, k + rows * step), dtype=torch.float16, device="cuda")
+    a, b = (noise.as_strided((rows, k), (step, 1)) for noise in noises)  # rows overlap
+    exact = a[::128].double() @ b[::128].double().T
+    error = library.gemm(a, b.T)[::128, ::128] - exact
+    assert error.norm() < 2e-3 * exact.norm()
+
+
 def test_gpu_torch_results_and_out(library, torch):
     a, b = torch.tensor(A).cuda(), torch.tensor(B).cuda()
     assert_equal(library.gemm(a, b.T), PRODUCT)
