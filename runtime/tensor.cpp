@@ -56,7 +56,7 @@ void Tensor::validate() const {
     if (lengths[d] < 0) fail(TW_INVALID, "%s has a negative length", name);
     if (lengths[d] <= 1) continue;
     elements *= lengths[d];
-    span += (lengths[d] - 1) * __builtin_fabs(strides[d]);
+    span += (lengths[d] - 1) * __builtin_fabs(static_cast<double>(strides[d]));
   }
   if (elements > kMaxElements || span > kMaxElements) {
     fail(TW_INVALID, "%s has or spans more than 2^52 elements", name);
