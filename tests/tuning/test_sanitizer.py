@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import support
+from tilewright.run.conv_problems import ROLES
 
 GEMM = {"dtype": "f16", "layout": "rrr"}
 MMA = {"family": "gemm_mma", **GEMM, "vec_a": 8, "vec_b": 8, "vec_c": 8, "repack": "never"}
@@ -15,7 +16,7 @@ CONV = {"dtype": "f16", "layout": "nhwc"}
 
 
 def convolutions(target):
-    for op in ("conv_fwd", "conv_bwd_data", "conv_bwd_weight"):
+    for op in ROLES:
         yield {"op": op, **CONV, "preset": "minimal"}
         yield {"family": f"{op}_depthwise", **CONV, "vec": 8}
         if op != "conv_bwd_weight":
