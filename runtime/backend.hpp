@@ -94,6 +94,9 @@ class Backend {
 
   virtual void* allocate(size_t bytes) = 0;
   virtual void release(void* memory) = 0;
+  // From the stream's pool, in the stream's order. Neither waits, and a graph can capture both.
+  virtual void* allocate_async(size_t bytes, void*) { return allocate(bytes); }
+  virtual void release_async(void* memory, void*) { release(memory); }
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
 
  protected:

@@ -147,6 +147,18 @@ class CudaBackend final : public Backend {
     check(free_(memory), "cuMemFree");
   }
 
+  void* allocate_async(size_t bytes, void* stream) override {
+    context();
+    void* memory = nullptr;
+    check(malloc_async_(&memory, bytes, stream), "cuMemAllocAsync");
+    return memory;
+  }
+
+  void release_async(void* memory, void* stream) override {
+    context();
+    check(free_async_(memory, stream), "cuMemFreeAsync");
+  }
+
   void copy(void* to, const void* from, size_t bytes) override {
     context();
     check(synchronize_(), "cuCtxSynchronize");
@@ -215,6 +227,8 @@ class CudaBackend final : public Backend {
   int (*memset_)(void*, unsigned char, size_t, void*) = cuda_["cuMemsetD8Async"];
   int (*malloc_)(void**, size_t) = cuda_["cuMemAlloc_v2"];
   int (*free_)(void*) = cuda_["cuMemFree_v2"];
+  int (*malloc_async_)(void**, size_t, void*) = cuda_["cuMemAllocAsync"];
+  int (*free_async_)(void*, void*) = cuda_["cuMemFreeAsync"];
   int (*memcpy_)(void*, const void*, size_t) = cuda_["cuMemcpy"];
   int (*synchronize_)() = cuda_["cuCtxSynchronize"];
   int (*get_name_)(char*, int, int) = cuda_["cuDeviceGetName"];

@@ -98,6 +98,16 @@ class HipBackend final : public Backend {
 
   void release(void* memory) override { check(free_(memory), "hipFree"); }
 
+  void* allocate_async(size_t bytes, void* stream) override {
+    void* memory = nullptr;
+    check(malloc_async_(&memory, bytes, stream), "hipMallocAsync");
+    return memory;
+  }
+
+  void release_async(void* memory, void* stream) override {
+    check(free_async_(memory, stream), "hipFreeAsync");
+  }
+
   void copy(void* to, const void* from, size_t bytes) override {
     check(synchronize_(), "hipDeviceSynchronize");
     check(memcpy_(to, from, bytes, kCopyEitherWay), "hipMemcpy");
@@ -131,6 +141,8 @@ class HipBackend final : public Backend {
   int (*memset_)(void*, int, size_t, void*) = hip_["hipMemsetAsync"];
   int (*malloc_)(void**, size_t) = hip_["hipMalloc"];
   int (*free_)(void*) = hip_["hipFree"];
+  int (*malloc_async_)(void**, size_t, void*) = hip_["hipMallocAsync"];
+  int (*free_async_)(void*, void*) = hip_["hipFreeAsync"];
   int (*memcpy_)(void*, const void*, size_t, int) = hip_["hipMemcpy"];
   int (*synchronize_)() = hip_["hipDeviceSynchronize"];
   int (*await_stream_)(void*) = hip_["hipStreamSynchronize"];

@@ -33,6 +33,12 @@ int hipEventRecord(void* event, void* stream) { return forward(__func__, event, 
 int hipEventSynchronize(void* event) { return forward(__func__, event); }
 int hipEventDestroy(void* event) { return forward(__func__, event); }
 
+int hipMallocAsync(void** memory, size_t bytes, void* stream) {
+  return forward(__func__, memory, bytes, stream);
+}
+
+int hipFreeAsync(void* memory, void* stream) { return forward(__func__, memory, stream); }
+
 int hipEventElapsedTime(float* milliseconds, void* start, void* stop) {
   return forward(__func__, milliseconds, start, stop);
 }

@@ -95,13 +95,15 @@ class RecordingHip:
         grid, block = tuple(sizes[:3]), tuple(sizes[3:])
         self.launches.append(Launch(module, kernel, grid, block, lds_bytes, stream, copied))
 
-    def hipMalloc(self, memory, size):
+    def hipMalloc(self, memory, size, *_):
         buffer = ctypes.create_string_buffer(size)
         self._memory[ctypes.addressof(buffer)] = buffer
         _store(memory, ctypes.addressof(buffer))
 
-    def hipFree(self, memory):
+    def hipFree(self, memory, *_):
         self._memory.pop(memory, None)
+
+    hipMallocAsync, hipFreeAsync = hipMalloc, hipFree
 
     def hipMemcpy(self, to, source, size, *_):
         ctypes.memmove(to, source, size)
