@@ -33,7 +33,7 @@ def barriers():
         for number, line in enumerate((DEVICE / f"{name}.hpp").read_text().splitlines(), 1):
             if pipeline := re.search(r"void run_(\w+)\(", line):
                 wanted = {"pipeline": pipeline[1]}
-            if re.search(r"(block|wave)_barrier\(\);", line) and wanted != {"pipeline": "async"}:
+            if re.search(r"(lds|wave)_barrier\(\);", line) and wanted != {"pipeline": "async"}:
                 yield pytest.param(f"{name}.hpp:{number}", wanted, id=f"{name}:{number}")
 
 

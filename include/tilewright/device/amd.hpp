@@ -44,8 +44,40 @@ TW_DEVICE char* block_lds() {
 #endif
 }
 
+// The wait that a fence implies is not enough: LLVM can drop it when the access lies in a loop's
+// previous turn (llvm/llvm-project#220357). It keeps these.
+TW_DEVICE void await_lds_accesses() {
+#if defined(TW_EMULATED)
+#elif TW_RDNA >= 4
+  asm volatile("s_wait_dscnt 0" ::: "memory");
+#else
+  __builtin_amdgcn_s_waitcnt(TW_RDNA == 3 ? 0xfc07 : 0xc07f);  // lgkmcnt(0)
+#endif
+}
+
+TW_DEVICE void await_all_accesses() {
+#if defined(TW_EMULATED)
+#elif TW_RDNA >= 4
+  asm volatile("s_wait_loadcnt 0\n s_wait_storecnt 0\n s_wait_dscnt 0" ::: "memory");
+#elif TW_RDNA
+  asm volatile("s_waitcnt vmcnt(0) lgkmcnt(0)\n s_waitcnt_vscnt null, 0" ::: "memory");
+#else
+  __builtin_amdgcn_s_waitcnt(0);
+#endif
+}
+
+// What any thread of the block wrote before it, to LDS or to global memory, all see after it.
 TW_DEVICE void block_barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  await_all_accesses();
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+// The same for LDS alone, so that global loads stay in flight.
+TW_DEVICE void lds_barrier() {
   TW_LDS_FENCE(__ATOMIC_RELEASE, "workgroup");
+  await_lds_accesses();
   __builtin_amdgcn_s_barrier();
   TW_LDS_FENCE(__ATOMIC_ACQUIRE, "workgroup");
 }
@@ -80,8 +112,11 @@ TW_DEVICE void set_wave_priority() {
 TW_DEVICE void await_previous_kernel() {}
 TW_DEVICE void release_next_kernel() {}
 
-TW_DEVICE u32 shuffle_xor(u32 value, int mask) {
-  return __builtin_amdgcn_ds_bpermute((lane_index() ^ mask) * 4, value);
+// The value, of any type, that the lane numbered `lane_index() ^ mask` brings.
+template <class T>
+TW_DEVICE T shuffle_xor(T value, int mask) {
+  const int source = (lane_index() ^ mask) * 4;
+  return map_words(value, [=](u32 word) { return __builtin_amdgcn_ds_bpermute(source, word); });
 }
 
 TW_DEVICE u64 multiply_high(u64 a, u64 b) { return static_cast<__uint128_t>(a) * b >> 64; }
@@ -90,6 +125,16 @@ TW_DEVICE float reciprocal_fast(float x) { return __builtin_amdgcn_rcpf(x); }
 TW_DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 TW_DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 TW_DEVICE double round_to_even(double x) { return __builtin_rint(x); }
+TW_DEVICE float round_to_even(float x) { return __builtin_rintf(x); }
+
+// Sets the top bit of a NaN's mantissa, so that it stays a NaN when the low bits are cut off.
+TW_DEVICE float quieted(float x) {
+#if defined(TW_EMULATED)
+  return x != x ? bit_cast<float>(bit_cast<u32>(x) | 0x400000) : x;
+#else
+  return __builtin_canonicalizef(x);
+#endif
+}
 
 TW_DEVICE float widen(f16 x) { return bit_cast<_Float16>(x); }
 TW_DEVICE f16 round_to_f16(float x) { return bit_cast<f16>(static_cast<_Float16>(x)); }

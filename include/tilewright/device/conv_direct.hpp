@@ -56,7 +56,7 @@ class DirectConv {
       commit_async_copies();
       await_async_copies<0>();
 #endif
-      block_barrier();
+      lds_barrier();
       const u32 parts = ceil_div<u32>(tile.rows, Wave::kRows) * args_.block_groups.length;
       TW_NO_UNROLL
       for (u32 part = wave_index(); part < parts; part += Config::kWaves) {
@@ -67,7 +67,7 @@ class DirectConv {
         anew().multiply(wave, tile, group);
         anew().drain(wave, tile, first_group_ + group);
       }
-      block_barrier();
+      lds_barrier();
     }
   }
 

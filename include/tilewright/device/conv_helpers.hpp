@@ -62,7 +62,7 @@ TW_DEVICE void conv_finish(const ConvArgs& args) {
   }
   Sums* lds = reinterpret_cast<Sums*>(block_lds<Threads * sizeof(Sums)>());
   lds[thread_index()] = sums;
-  block_barrier();
+  lds_barrier();
   if (!active || member != 0) return;
   for (u32 other = thread_index() + outputs; other < Threads; other += outputs) add(lds[other]);
 

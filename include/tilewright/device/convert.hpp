@@ -14,16 +14,42 @@ TW_DEVICE double widen(f64 x) { return x; }
 TW_DEVICE i32 widen(i8 x) { return x; }
 TW_DEVICE i32 widen(i32 x) { return x; }
 
-// Rounds to nearest even. A real value saturates on its way to i32, and NaN becomes 0.
+template <class T, class... Choices>
+constexpr bool kOneOf = (kSame<T, Choices> || ...);
+
+template <class T>
+constexpr bool kInteger =
+    kOneOf<T, char, i8, u8, short, u16, i32, u32, long, unsigned long, i64, u64>;
+
+// The value of the integer type T that is nearest to x. Ties go to even, and NaN becomes 0.
+template <class T, class Wide>
+TW_DEVICE T nearest_integer(Wide x) {
+  constexpr bool kSigned = static_cast<T>(-1) < 1;
+  constexpr T kHighest = static_cast<T>(~0ull >> (64 - 8 * sizeof(T) + kSigned));
+  constexpr T kLowest = static_cast<T>(~kHighest);
+  if constexpr (kInteger<Wide>) {
+    if (x > 0) return static_cast<u64>(x) > u64{kHighest} ? kHighest : static_cast<T>(x);
+    return static_cast<i64>(x) < i64{kLowest} ? kLowest : static_cast<T>(x);
+  } else if constexpr (sizeof(T) < sizeof(Wide)) {
+    const Wide clamped = smaller<Wide>(larger<Wide>(x, kLowest), kHighest);
+    return x != x ? 0 : static_cast<T>(round_to_even(clamped));
+  } else {
+    // Wide cannot hold kHighest, and rounds it up to the first value that is out of range.
+    if (x >= static_cast<Wide>(kHighest)) return kHighest;
+    return x != x ? 0 : static_cast<T>(round_to_even(larger<Wide>(x, kLowest)));
+  }
+}
+
+// Rounds to nearest even. On its way to an integer type a value saturates, and NaN becomes 0.
 template <class T, class Wide>
 TW_DEVICE T narrow(Wide x) {
   if constexpr (kSame<T, f16>) {
     return round_to_f16(static_cast<float>(x));
   } else if constexpr (kSame<T, bf16>) {
     return round_to_bf16(static_cast<float>(x));
-  } else if constexpr (kSame<T, i32> && kSame<Wide, f64>) {
-    const double clamped = smaller(larger(x, -2147483648.0), 2147483647.0);
-    return x != x ? 0 : static_cast<i32>(round_to_even(clamped));
+  } else if constexpr (kInteger<T> && !kSame<T, Wide> &&
+                       (kInteger<Wide> || kOneOf<Wide, f32, f64>)) {
+    return nearest_integer<T>(x);
   } else {
     return static_cast<T>(x);
   }

@@ -101,7 +101,7 @@ class Depthwise {
       });
       store_aligned(filter + tap * width + seat.lane * kVector, wide);
     }
-    block_barrier();
+    lds_barrier();
     if (!seat.active) return;
 
     Sums sums[kPixels] = {};
@@ -173,19 +173,19 @@ class Depthwise {
       for_each<kTaps>([&](u32 each) {
         if (each == t) store_aligned(lds + thread_index() * kVector, sums[each]);
       });
-      block_barrier();
+      lds_barrier();
       Sum total = 0;
       if (part < parts) {
         for (u32 row = part; row < seat.rows; row += parts) total += lds[row * width + column];
         lds[part * width + column] = total;
       }
-      block_barrier();
+      lds_barrier();
       if (part == 0 && seat.block_channel + column < args.groups) {
         for (u32 row = 1; row < parts; ++row) total += lds[row * width + column];
         partial_row<Sum, Direction::backward_weight>(args, split, seat.block_channel + column,
                                                      0)[first_tap + t] = total;
       }
-      block_barrier();
+      lds_barrier();
     }
   }
 };

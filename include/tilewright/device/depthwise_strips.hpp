@@ -72,7 +72,7 @@ TW_DEVICE void depthwise_strips(const ConvArgs& args) {
                     bit_cast<Array<Array<Sum, kPiece>, kPieces>>(wide)[piece]);
     });
   }
-  block_barrier();
+  lds_barrier();
   if (!active) return;
 
   Sums sums[kPixels] = {};

@@ -65,9 +65,9 @@ TW_DEVICE void run_single(Feed& feed, Wave& wave, char* lds) {
   for (u32 turn = 0; turn < feed.range.count; ++turn) {
     feed.template fetch<true>(turn);
     feed.deposit(lds);
-    block_barrier();  // the tile is whole
+    lds_barrier();  // the tile is whole
     wave.accumulate(lds, lds + Feed::kOffsetB);
-    block_barrier();  // the tile has been read
+    lds_barrier();  // the tile has been read
   }
 }
 
@@ -76,7 +76,7 @@ template <int Stages, class Feed, class Wave>
 TW_DEVICE void run_prefetch(Feed& feed, Wave& wave, char* lds) {
   feed.template fetch<true>(0);
   feed.deposit(lds);
-  block_barrier();
+  lds_barrier();
   u32 stage = 0;
   TW_NO_UNROLL
   for (u32 turn = 1; turn <= feed.range.count; ++turn) {
@@ -89,7 +89,7 @@ TW_DEVICE void run_prefetch(Feed& feed, Wave& wave, char* lds) {
       wave.accumulate(lds + stage, lds + stage + Feed::kOffsetB);
     }
     if constexpr (Stages == 1) {
-      block_barrier();
+      lds_barrier();
     } else {
       stage ^= Feed::kStageBytes;
     }
@@ -103,7 +103,7 @@ TW_DEVICE void run_prefetch(Feed& feed, Wave& wave, char* lds) {
       schedule_barrier();
     }
 #endif
-    block_barrier();
+    lds_barrier();
   }
 }
 
@@ -115,8 +115,8 @@ TW_DEVICE void run_pingpong(Feed& feed, Wave& wave, char* lds) {
   feed.template fetch<true>(0);
   feed.deposit(lds);
   feed.template fetch<false>(1);
-  block_barrier();
-  if (trails) block_barrier();
+  lds_barrier();
+  if (trails) lds_barrier();
   u32 stage = 0;
   TW_NO_UNROLL
   for (u32 turn = 0; turn < feed.range.count; ++turn) {
@@ -129,7 +129,7 @@ TW_DEVICE void run_pingpong(Feed& feed, Wave& wave, char* lds) {
     feed.deposit(lds + stage);
     feed.template fetch<false>(turn + 2);
     schedule_barrier();
-    block_barrier();
+    lds_barrier();
     schedule_barrier();
 
     set_wave_priority<1>();
@@ -137,10 +137,10 @@ TW_DEVICE void run_pingpong(Feed& feed, Wave& wave, char* lds) {
     for (int step = 0; step < Wave::kSteps; ++step) wave.multiply(fragments[step]);
     set_wave_priority<0>();
     schedule_barrier();
-    block_barrier();
+    lds_barrier();
     schedule_barrier();
   }
-  if (!trails) block_barrier();
+  if (!trails) lds_barrier();
 }
 
 #if defined(TW_NVIDIA)
@@ -156,7 +156,7 @@ TW_DEVICE void run_async(Feed& feed, Wave& wave, char* lds) {
     commit_async_copies();
   }
   await_async_copies<Stages - 2>();
-  block_barrier();
+  lds_barrier();
 
   u32 reading = 0, filling = (Stages - 1) * Feed::kStageBytes;
   auto next = wave.read(lds, lds + Feed::kOffsetB, 0);
@@ -169,7 +169,7 @@ TW_DEVICE void run_async(Feed& feed, Wave& wave, char* lds) {
       const auto current = next;
       if (step == Wave::kSteps) {
         await_async_copies<Stages - 2>();
-        block_barrier();
+        lds_barrier();
         filling = reading;
         reading = reading == (Stages - 1) * Feed::kStageBytes ? 0 : reading + Feed::kStageBytes;
       }
@@ -178,7 +178,7 @@ TW_DEVICE void run_async(Feed& feed, Wave& wave, char* lds) {
     }
   }
   await_async_copies<0>();
-  block_barrier();
+  lds_barrier();
 }
 #endif
 

@@ -133,6 +133,10 @@ struct MatrixUnit {
     Array<Bits<16>, sizeof(Fragment) / 16> chunks;
     TW_UNROLL
     for (u32 i = 0; i < sizeof(Fragment) / 16; ++i) chunks[i] = load_aligned<Bits<16>>(at(16 * i));
+    if constexpr (kSame<T, tf32>) {
+      // The instruction ignores the low 13 bits, which may be all that tells a NaN from infinity.
+      chunks = map_words(chunks, [](u32 x) { return bit_cast<u32>(quieted(bit_cast<float>(x))); });
+    }
     return bit_cast<Fragment>(chunks);
   }
 
@@ -149,6 +153,27 @@ struct MatrixUnit {
 
   static TW_DEVICE u32 sum_column(u32 lane, u32) { return lane % N; }
 };
+
+// An f16 unit that multiplies with the f32 instruction of the same M, at a quarter of the rate.
+// The two lay out their sums alike.
+template <int M, int N, int K>
+struct WideningUnit : MatrixUnit<f16, M, N, K> {
+  using Base = MatrixUnit<f16, M, N, K>;
+  static constexpr int kIssues = sizeof(typename Base::Fragment) / sizeof(f16);
+
+  static TW_DEVICE void multiply(typename Base::Sums& sums, const typename Base::Fragment& a,
+                                 const typename Base::Fragment& b, int issue) {
+    using Elements = Array<f16, kIssues>;
+    sums = AmdInstruction<f32, M, kWaveSize / M>::issue(widen(bit_cast<Elements>(a)[issue]),
+                                                        widen(bit_cast<Elements>(b)[issue]), sums);
+  }
+};
+
+// The unit for gradients, which are often subnormal in f16. CDNA2's f16 instructions take those
+// for zero. Going through bf16, as MIOpen does, would be faster, but costs every value three bits.
+template <class T, int M, int N, int K>
+using GradientUnit =
+    Choose<TW_CDNA == 2 && kSame<T, f16>, WideningUnit<M, N, K>, MatrixUnit<T, M, N, K>>;
 
 }  // namespace tw
 

@@ -8,6 +8,13 @@
 
 namespace tw {
 
+// Adds half of tf32's last place, since the instruction cuts the low 13 bits off. That rounds as
+// cvt.rna does, but cvt.rna turns a NaN that has only low bits into infinity.
+TW_DEVICE u32 rounded_for_tf32(u32 bits) {
+  const float power_of_two = bit_cast<float>(bits & 0xff800000);
+  return bit_cast<u32>(fmaf(power_of_two, 1.0f / 2048, bit_cast<float>(bits)));
+}
+
 // Two instructions side by side, so that one ldmatrix fills a fragment of B as it does one of A.
 template <class T, int M, int N, int K>
 struct MatrixUnit {
@@ -49,9 +56,7 @@ struct MatrixUnit {
     }
     if constexpr (kSame<T, tf32>) {
       TW_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(f[i]) : "f"(bit_cast<float>(f[i])));
-      }
+      for (int i = 0; i < 4; ++i) f[i] = rounded_for_tf32(f[i]);
     }
     return f;
   }
@@ -62,7 +67,7 @@ struct MatrixUnit {
       : sum(sums[4 * n]), sum(sums[4 * n + 1]), sum(sums[4 * n + 2]), sum(sums[4 * n + 3]) \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * n]), "r"(b[2 * n + 1]))
 
-  static TW_DEVICE void multiply(Sums& sums, const Fragment& a, const Fragment& b, int) {
+  static TW_DEVICE void issue(Sums& sums, const Fragment& a, const Fragment& b) {
     TW_UNROLL
     for (int n = 0; n < 2; ++n) {
       if constexpr (kSame<T, f16>) TW_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
@@ -76,9 +81,25 @@ struct MatrixUnit {
 
 #undef TW_MMA
 
+  static TW_DEVICE void multiply(Sums& sums, const Fragment& a, const Fragment& b, int) {
+    // sm_89 keeps only 13 bits of a running f8 sum, so each instruction's is added up in f32.
+    if constexpr (TW_SM89 && (kSame<T, f8> || kSame<T, bf8>)) {
+      Sums part{};
+      issue(part, a, b);
+      TW_UNROLL
+      for (int i = 0; i < kSumsPerLane; ++i) sums[i] += part[i];
+    } else {
+      issue(sums, a, b);
+    }
+  }
+
   static TW_DEVICE u32 sum_row(u32 lane, u32 i) { return lane / 4 + i / 2 % 2 * 8; }
   static TW_DEVICE u32 sum_column(u32 lane, u32 i) { return lane % 4 * 2 + i % 2 + i / 4 * 8; }
 };
+
+// The unit for gradients. mma.sync keeps subnormals.
+template <class T, int M, int N, int K>
+using GradientUnit = MatrixUnit<T, M, N, K>;
 
 }  // namespace tw
 

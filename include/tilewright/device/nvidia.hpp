@@ -12,6 +12,12 @@
 #define TW_SM90_OR_LATER 0
 #endif
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 890
+#define TW_SM89 1
+#else
+#define TW_SM89 0
+#endif
+
 namespace tw {
 
 TW_DEVICE u32 thread_index() { return threadIdx.x; }
@@ -31,6 +37,7 @@ TW_DEVICE u32 lds_address(const void* pointer) {
 }
 
 TW_DEVICE void block_barrier() { __syncthreads(); }
+TW_DEVICE void lds_barrier() { __syncthreads(); }
 TW_DEVICE void wave_barrier() { __syncwarp(); }
 TW_DEVICE void schedule_barrier() {}
 
@@ -51,7 +58,11 @@ TW_DEVICE void release_next_kernel() {
 #endif
 }
 
-TW_DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor_sync(~0u, value, mask); }
+template <class T>
+TW_DEVICE T shuffle_xor(T value, int mask) {
+  return map_words(value, [=](u32 word) { return __shfl_xor_sync(~0u, word, mask); });
+}
+
 TW_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 TW_DEVICE float exp2_fast(float x) { return exp2f(x); }
 
@@ -63,6 +74,7 @@ TW_DEVICE float reciprocal_fast(float x) {
 TW_DEVICE float square_root(float x) { return sqrtf(x); }
 TW_DEVICE double square_root(double x) { return sqrt(x); }
 TW_DEVICE double round_to_even(double x) { return rint(x); }
+TW_DEVICE float round_to_even(float x) { return rintf(x); }
 
 TW_DEVICE float widen(f16 x) {
   float wide;

@@ -15,15 +15,10 @@ namespace tw {
 // Combines the lanes whose numbers differ only in the bits from `first` up to `end`.
 template <class R>
 TW_DEVICE typename R::State combine_lanes(typename R::State state, int first, int end) {
-  using State = typename R::State;
-  constexpr int kWords = sizeof(State) / 4;
   TW_UNROLL
   for (int mask = 1; mask < kWaveSize; mask *= 2) {
     if (mask < first || mask >= end) continue;
-    auto words = bit_cast<Array<u32, kWords>>(state);
-    TW_UNROLL
-    for (int i = 0; i < kWords; ++i) words[i] = shuffle_xor(words[i], mask);
-    state = R::combine(state, bit_cast<State>(words));
+    state = R::combine(state, shuffle_xor(state, mask));
   }
   return state;
 }
@@ -88,7 +83,7 @@ class Reduce {
           lds[member / kMembersPerPart * kOutputs + group * kOwn + i] = states[i];
         }
       }
-      block_barrier();
+      lds_barrier();
       TW_NO_UNROLL
       for (u32 i = thread; i < kOutputs && first_output + i < args.kept.size;
            i += Config::kThreads) {
@@ -193,7 +188,7 @@ TW_DEVICE void reduce_finish(const ReduceArgs& args) {
 
   State* lds = reinterpret_cast<State*>(block_lds<LdsBytes>());
   lds[thread] = state;
-  block_barrier();
+  lds_barrier();
   if (!active || member != 0) return;
   const u32 step = larger<u32>(columns, kWaveSize);
   for (u32 other = thread + step; other < Threads; other += step) {

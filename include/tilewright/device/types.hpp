@@ -86,6 +86,23 @@ TW_DEVICE To bit_cast(const From& from) {
 #endif
 }
 
+// Passes each 32-bit word of a value through `map`. A last, partial word is padded.
+template <class Value, class Map>
+TW_DEVICE Value map_words(const Value& value, Map map) {
+  if constexpr (sizeof(Value) % 4 == 0) {
+    auto words = bit_cast<Array<u32, sizeof(Value) / 4>>(value);
+    TW_UNROLL
+    for (u32 i = 0; i < sizeof(Value) / 4; ++i) words[i] = map(words[i]);
+    return bit_cast<Value>(words);
+  } else {
+    struct Padded {
+      Value value;
+      u8 padding[4 - sizeof(Value) % 4];
+    };
+    return map_words(Padded{value, {}}, map).value;
+  }
+}
+
 // Reads a value in pieces of up to 16 bytes. The address is aligned to one piece.
 template <class Value>
 TW_DEVICE Value load_aligned(const void* address) {

@@ -116,7 +116,7 @@ struct WarpgroupCore {
       await_async_copies<kAhead - 1>();
       publish_lds_writes();
       wgmma_await<kQueued>();
-      block_barrier();
+      lds_barrier();
       wave.start(lds + reading, lds + reading + Feeder::kOffsetB);
       if (turn + kAhead < feed.range.count) {
         fill(turn + kAhead);
@@ -126,7 +126,7 @@ struct WarpgroupCore {
     }
     wave.finish();
     await_async_copies<0>();
-    block_barrier();
+    lds_barrier();
   }
 };
 

@@ -25,7 +25,14 @@ TW_DEVICE void atomic_add(T* address, Array<T, N> values) {
     do {
       sums = bit_cast<Array<T, N>>(seen);
       TW_UNROLL
-      for (int i = 0; i < N; ++i) sums[i] = narrow<T>(widen(sums[i]) + widen(values[i]));
+      for (int i = 0; i < N; ++i) {
+        // Integers wrap, as in the hardware's adds: saturated sums would depend on their order.
+        if constexpr (kInteger<T>) {
+          sums[i] = static_cast<T>(widen(sums[i]) + widen(values[i]));
+        } else {
+          sums[i] = narrow<T>(widen(sums[i]) + widen(values[i]));
+        }
+      }
     } while (!compare_and_swap(word, seen, bit_cast<Word>(sums)));
   }
 }

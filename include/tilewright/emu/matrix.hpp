@@ -30,9 +30,12 @@ template <class Word, int Exponent, int Mantissa, int Bias, Specials Kind>
 struct SmallFloat {
   using Stored = Word;
 
+  static constexpr u32 kSign = 1u << (Exponent + Mantissa);
+  static constexpr u32 kTop = kSign - (1u << Mantissa);
+
+  static Word flushed(Word bits) { return bits & kTop ? bits : bits & kSign; }
+
   static float decode(Word bits) {
-    constexpr u32 kSign = 1u << (Exponent + Mantissa);
-    constexpr u32 kTop = kSign - (1u << Mantissa);
     constexpr float kRebias = __builtin_bit_cast(float, u32{254 - Bias} << 23);
     const u32 magnitude = bits & (kSign - 1);
     float value = __builtin_bit_cast(float, magnitude << (23 - Mantissa)) * kRebias;
@@ -71,8 +74,16 @@ struct MatrixOperation {
   static constexpr int kOperands = TW_RDNA == 3 ? K : M * K / kWaveSize;
   static constexpr int kSums = M * M / kWaveSize;
 
+  // CDNA2's f16 and bf16 instructions flush subnormal operands and results to zero.
+  static constexpr bool kFlushes = TW_CDNA == 2 && sizeof(Stored) == 2;
+
   Stored a[kOperands], b[kOperands];
   Value sums[kSums];
+
+  static Value operand(Stored bits) {
+    if constexpr (kFlushes) bits = Format::flushed(bits);
+    return Format::decode(bits);
+  }
 
   static int k_of(int group, int i) {
     if (TW_RDNA == 3) return i;
@@ -96,8 +107,8 @@ struct MatrixOperation {
       const auto* mine = static_cast<const MatrixOperation*>(lanes[lane]);
       const int group = lane / M;
       for (int i = 0; i < kOperands; ++i) {
-        a[group % kCopies][lane % M][k_of(group, i)] = Format::decode(mine->a[i]);
-        b[group % kCopies][k_of(group, i)][lane % M] = Format::decode(mine->b[i]);
+        a[group % kCopies][lane % M][k_of(group, i)] = operand(mine->a[i]);
+        b[group % kCopies][k_of(group, i)][lane % M] = operand(mine->b[i]);
       }
     }
     for (int copy = 0; copy < kCopies; ++copy) {
@@ -111,6 +122,9 @@ struct MatrixOperation {
       auto* mine = static_cast<MatrixOperation*>(lanes[lane]);
       for (int i = 0; i < kSums; ++i) {
         mine->sums[i] += product[lane / M % kCopies][row_of(lane / M, i)][lane % M];
+        if constexpr (kFlushes) {
+          if (__builtin_fabsf(mine->sums[i]) < __FLT_MIN__) mine->sums[i] *= 0;
+        }
       }
     }
   }
