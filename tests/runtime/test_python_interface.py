@@ -71,7 +71,7 @@ def test_a_repeated_shape_at_another_alignment_is_planned_anew(library):
 
 def test_reduce_takes_numpys_spellings_of_axes(library):
     x = A.reshape(4, 6, 40)
-    for axes in (None, 1, -1, (0, 2), [2, 0], (), numpy.int64(1)):
+    for axes in (None, 1, -1, (0, 2), [2, 0], (), numpy.int64(1), numpy.array(1)):
         expected = x.sum(tuple(axes) if isinstance(axes, list) else axes, keepdims=True)
         assert_array_equal(library.reduce(x, axes, keepdims=True), expected, strict=True)
     assert_array_equal(library.reduce(x, 2, "argmax"), x.argmax(2), strict=True)
@@ -107,6 +107,20 @@ def test_instances_filter_and_can_be_forced(library):
         library.instances(dtyp="f16")
 
 
+def test_options_may_be_arrays_and_arrays_may_be_plain_subclasses(library, tmp_path):
+    mapped = numpy.memmap(tmp_path / "a", A.dtype, "w+", shape=A.shape)
+    mapped[...] = A
+    options = {"splits": numpy.array(2), "out_dtype": numpy.float32}
+    assert_array_equal(library.gemm(mapped, B, **options), PRODUCT)
+    sums = library.reduce(mapped, [numpy.array(1)], keepdims=numpy.array(True))
+    assert_array_equal(sums, A.sum(1, keepdims=True), strict=True)
+
+
+class Metres(numpy.ndarray):
+    def __array_ufunc__(self, *_, **__):
+        return NotImplemented
+
+
 SQUARE = zeros(16, 16)
 BAD_GEMMS = {
     "their K differ": {"b": B[1:]},
@@ -116,6 +130,10 @@ BAD_GEMMS = {
     "no one stride": {"a": zeros(2, 4, 24, 40)[:, :3]},
     "not list": {"a": A.tolist()},
     "byte-swapped": {"a": A.astype(A.dtype.newbyteorder())},
+    "masked values of a MaskedArray": {"a": numpy.ma.masked_less(A, 0)},
+    "a Metres has arithmetic of its own": {"out": zeros(24, 16).view(Metres)},
+    "activation cannot be {": {"activation": {"relu"}},
+    r"instance cannot be \[": {"instance": []},
     "not aligned": {"a": numpy.ndarray(A.shape, A.dtype, zeros(A.size + 1), 1)},
     "out has the shape": {"out": zeros(16, 24)},
     "out is read-only": {"out": numpy.broadcast_to(zeros(16), (24, 16))},

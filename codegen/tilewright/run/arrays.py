@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
@@ -57,6 +57,20 @@ class Framework(ABC):
     def is_writable(self, array: Array) -> bool:
         return True
 
+    def check_type(self, array_type: Any) -> None:
+        """Refuses a subclass whose values are more than what its memory holds."""
+        return
+
+    def check_plain(self, array: Array) -> None:
+        """Refuses an array whose memory is not its values."""
+        return
+
+    def note_launch(
+        self, read: Sequence[Any], written: Sequence[Array], perhaps: Sequence[Array] = ()
+    ) -> None:
+        """A kernel wrote some arrays, and perhaps others. `read` may hold numbers and None too."""
+        return
+
     def workspace(self, size: int, device: int) -> Array:
         """Freed in stream order, so it may be dropped as soon as the launch is queued."""
         return self.empty(View((size,), (1,), DTYPES["i8"]), device)
@@ -83,6 +97,13 @@ def numpy_dtype(dtype: Dtype) -> Any:
     return numpy.dtype(getattr(ml_dtypes, dtype.array_name, dtype.array_name))
 
 
+def _own_arithmetic(array_type: Any, instead: str) -> InvalidProblem:
+    return InvalidProblem(
+        f"a {array_type.__name__} has arithmetic of its own, and kernels see only memory; "
+        f"pass {instead}"
+    )
+
+
 class NumPy(Framework):
     def __init__(self, module: Any) -> None:
         self._module = module
@@ -95,8 +116,9 @@ class NumPy(Framework):
 
     def view(self, array: Array) -> View:
         dtype = dtype_named(array.dtype.name)
-        if not array.dtype.isnative or any(stride % dtype.bytes for stride in array.strides):
-            raise InvalidProblem("an array is byte-swapped, or its strides split its elements")
+        self.check_plain(array)
+        if any(stride % dtype.bytes for stride in array.strides):
+            raise InvalidProblem("an array's strides split its elements")
         return View(array.shape, tuple(stride // dtype.bytes for stride in array.strides), dtype)
 
     def empty(self, view: View, device: int) -> Array:
@@ -106,6 +128,23 @@ class NumPy(Framework):
 
     def is_writable(self, array: Array) -> bool:
         return bool(array.flags.writeable)
+
+    def check_type(self, array_type: Any) -> None:
+        if hasattr(array_type, "mask"):
+            raise InvalidProblem(
+                f"kernels would read the masked values of a {array_type.__name__}; pass "
+                "`.filled(VALUE)`, or `.data` to ignore the mask"
+            )
+        if array_type.__array_ufunc__ is not self._module.ndarray.__array_ufunc__:
+            raise _own_arithmetic(array_type, f"`.view({self._module.__name__}.ndarray)`")
+
+    def check_plain(self, array: Array) -> None:
+        if not array.dtype.isnative:
+            raise InvalidProblem(
+                "an array is byte-swapped; pass `x.astype(x.dtype.newbyteorder('='))`"
+            )
+        if array.dtype.hasobject:
+            raise InvalidProblem("an array holds Python objects, which no kernel can read")
 
 
 class CuPy(NumPy):
@@ -130,17 +169,44 @@ class CuPy(NumPy):
 
 class PyTorch(Framework):
     def __init__(self, module: Any) -> None:
+        from tilewright.run import autograd
+
         self._torch = module
+        self.note_launch = autograd.note_launch  # type: ignore[method-assign]
 
     def pointer(self, array: Array) -> int:
-        return int(array.data_ptr())
+        try:
+            return int(array.data_ptr())
+        except RuntimeError as error:
+            self.check_plain(array)
+            raise InvalidProblem(f"a tensor must hold its own values: {error}") from None
 
     def signature(self, array: Array) -> Hashable:
-        return array.shape, array.stride(), array.dtype, array.device, array.is_neg()
+        try:
+            return array.shape, array.stride(), array.dtype, array.device, array.is_neg()
+        except RuntimeError:
+            self.check_plain(array)
+            raise
+
+    def check_type(self, array_type: Any) -> None:
+        if array_type.__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__:
+            raise _own_arithmetic(array_type, "a plain tensor of its values")
+
+    def check_plain(self, array: Array) -> None:
+        if array.device.type not in ("cpu", "cuda"):
+            flaw = f"is on the device {array.device.type}, not on the CPU or on a GPU"
+        elif array.layout != self._torch.strided or array.is_nested:
+            flaw = "is sparse or nested; pass a dense one"
+        elif array.is_quantized:
+            flaw = "is quantised; pass `.dequantize()` or `.int_repr()`"
+        elif array.is_neg() or array.is_conj():
+            flaw = "is negated or conjugated lazily; pass `.resolve_neg().resolve_conj()`"
+        else:
+            return
+        raise InvalidProblem(f"a tensor must hold its own values, and this one {flaw}")
 
     def view(self, array: Array) -> View:
-        if array.device.type not in ("cpu", "cuda") or array.is_neg():
-            raise InvalidProblem("a tensor must hold its own values, on the CPU or on a GPU")
+        self.check_plain(array)
         dtype = dtype_named(str(array.dtype).removeprefix("torch."))
         return View(tuple(array.shape), array.stride(), dtype)
 
@@ -242,7 +308,10 @@ def framework_of(array_type: Any) -> Framework:
         return own
     for base in array_type.__mro__:
         if (base.__module__, base.__name__) in _FRAMEWORKS:
-            return _instantiate(base.__module__, base.__name__)
+            framework = _instantiate(base.__module__, base.__name__)
+            if array_type is not base:
+                framework.check_type(array_type)
+            return framework
     if hasattr(array_type, "__dlpack__"):
         return _DLPACK
     raise InvalidProblem(

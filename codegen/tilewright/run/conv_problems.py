@@ -58,13 +58,6 @@ class Window(NamedTuple):
         return (length + self.left + self.right - (taps - 1) * self.dilation - 1) // self.stride + 1
 
 
-def hashable(value: Any) -> Any:
-    """Lists and arrays as tuples, so that options can key the cache of plans."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value
-
-
 def channels_last_strides(shape: Shape) -> Shape:
     outer, *spatial, channel = dense_strides((shape[0], *shape[2:], shape[1]))
     return (outer, channel, *spatial)

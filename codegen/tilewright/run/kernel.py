@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -14,6 +15,19 @@ _CTYPES = (ctypes._SimpleCData, ctypes.Structure, ctypes.Union, ctypes.Array)
 _STRUCT_ALIGNMENT = 128  # suits any struct
 
 
+class StepArgument(bytes):
+    """The argument of a call's step, which remembers the arrays that it points to."""
+
+    read: Sequence[Any]
+    written: Sequence[Array]
+
+    @staticmethod
+    def of(packed: bytes, read: Sequence[Any], written: Sequence[Array]) -> StepArgument:
+        argument = StepArgument(packed)
+        argument.read, argument.written = read, written
+        return argument
+
+
 class Kernel:
     def __init__(self, runtime: Runtime, number: int, backend: str) -> None:
         self._runtime, self._number, self._backend = runtime, number, backend
@@ -22,10 +36,17 @@ class Kernel:
         """Load the code on the current device, as graph capture needs."""
         self._runtime.prepare(self._number)
 
-    def launch(self, blocks: int, *arguments: Any, stream: int | None = None) -> None:
+    def launch(
+        self,
+        blocks: int,
+        *arguments: Any,
+        stream: int | None = None,
+        writes: Array | Sequence[Array] | None = None,
+    ) -> None:
         """An argument is a ctypes value, the bytes of a struct, or an array, for its address.
 
         Without `stream`, the kernel goes on the current stream of the first array's device.
+        Without `writes`, autograd takes it that the kernel writes every array.
         """
         if not 0 <= blocks < 2**31:
             raise InvalidProblem(f"a grid has under 2^31 blocks, not {blocks}")
@@ -50,6 +71,7 @@ class Kernel:
             if stream is None:
                 stream = framework.stream(device) if framework else 0
             self._runtime.launch_kernel(self._number, blocks, [start + o for o in offsets], stream)
+        _note_launch(arguments, arrays, writes)
 
     def _address_of(self, array: Array) -> int:
         if isinstance(array, int | float):
@@ -57,4 +79,21 @@ class Kernel:
         framework = framework_of(array.__class__)
         if framework.backend(framework.device(array)) != self._backend:
             raise InvalidProblem("an array is not on the kind of device that this kernel runs on")
+        framework.check_plain(array)
         return framework.pointer(array)
+
+
+def _note_launch(arguments: Sequence[Any], arrays: Sequence[Array], writes: Any) -> None:
+    written = [] if writes is None else [*writes] if isinstance(writes, list | tuple) else [writes]
+    read = [*arrays, *written]
+    for argument in arguments:
+        if isinstance(argument, StepArgument):
+            read += argument.read
+            written += argument.written
+    perhaps = arrays if writes is None else ()
+    for framework in {framework_of(array.__class__) for array in (*written, *perhaps)}:
+        own = (
+            [array for array in group if framework_of(array.__class__) is framework]
+            for group in (written, perhaps)
+        )
+        framework.note_launch(read, *own)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +15,10 @@ from tilewright.ops import OPS
 from tilewright.own_ops import out_dtypes_of, own_ops_of
 from tilewright.run.abi import Call, Code, Runtime, Step
 from tilewright.run.arrays import Array, Framework, framework_of
-from tilewright.run.kernel import Kernel
+from tilewright.run.kernel import Kernel, StepArgument
 from tilewright.run.operations import Instance, Operations, ProblemMaker
 from tilewright.run.own_operation import OwnOperation, OwnProblems
-from tilewright.run.problems import (
-    Problem,
-)
+from tilewright.run.problems import Problem, hashable
 
 __all__ = ["Instance", "Library"]
 
@@ -162,6 +160,7 @@ class Library(Operations):
         output_slot: int,
         options: Hashable,
         instance: str | Instance | None,
+        scalars: Iterable[Any] = (),
     ) -> Array:
         framework = framework_of(arrays[0].__class__)
         device = framework.device(arrays[0])
@@ -178,7 +177,11 @@ class Library(Operations):
             raise InvalidProblem("out is read-only")
 
         with framework.current(device):
-            plan = self._plans.get(frozen := tuple(key))
+            try:
+                plan = self._plans.get(frozen := tuple(key))
+            except TypeError:
+                options = _plain(options, instance)
+                plan = self._plans.get(frozen := (options, *key[1:]))
             if plan is None:
                 if any(a is not None and framework.device(a) != device for a in arrays):
                     raise InvalidProblem("the arrays are on different devices")
@@ -191,17 +194,22 @@ class Library(Operations):
             if output is None:
                 output = framework.empty(problem.output, device)
                 addresses[output_slot] = framework.pointer(output)
+            written: tuple[Array, ...] = (output,)
             if problem.further_outputs:
                 further = _further_outputs(problem, arrays, addresses, framework, device)
-                output = (output, *further)
+                output = written = (output, *further)
             workspace = framework.workspace(size, device) if size else None
             scratch = framework.pointer(workspace) if size else 0
             packed = problem.at(addresses)
             if self._recorded is None:
                 self.runtime.run(number, packed, scratch, size, framework.stream(device))
+                framework.note_launch((*arrays, *scalars), written)
             else:
-                call = Call(number, packed, scratch, size)
-                self._recorded += self.runtime.steps(call, (output, workspace))
+                call, read = Call(number, packed, scratch, size), (*arrays, *scalars)
+                self._recorded += (
+                    step._replace(argument=StepArgument.of(step.argument, read, written))
+                    for step in self.runtime.steps(call, (output, workspace))
+                )
         return output
 
     def _plan(
@@ -229,6 +237,17 @@ class Library(Operations):
                 refusals.append(refusal)
         # A refusal by rule says more than one for an output layout that was never built.
         raise min(refusals, key=lambda r: "signature:" in str(r) or "It has" in str(r))
+
+
+def _plain(options: Any, instance: object) -> Any:
+    """For options that came as lists or arrays."""
+    plain = options._make(map(hashable, options))
+    for name, value in (*plain._asdict().items(), ("instance", instance)):
+        try:
+            hash(value)
+        except TypeError:
+            raise InvalidProblem(f"{name} cannot be {value!r}") from None
+    return plain
 
 
 def _further_outputs(

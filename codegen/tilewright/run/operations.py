@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilewright.run.arrays import Array, View
-from tilewright.run.conv_problems import ConvOptions, conv_problems, hashable
+from tilewright.run.conv_problems import ConvOptions, conv_problems
 from tilewright.run.problems import (
     GemmOptions,
     Problem,
     ReduceOptions,
     gemm_problems,
+    hashable,
     reduce_problems,
 )
 
@@ -41,8 +42,12 @@ class Operations(ABC):
         output_slot: int,
         options: Hashable,
         instance: str | Instance | None,
+        scalars: Iterable[Any] = (),
     ) -> Array:
-        """`arrays` are in the order of the problem's pointers, and None where there is none."""
+        """`arrays` are in the order of the problem's pointers, and None where there is none.
+
+        `scalars` are the real numbers of `options` as they were given, which may be as tensors.
+        """
 
     def gemm(
         self,
@@ -67,7 +72,7 @@ class Operations(ABC):
             float(alpha), float(beta), activation, out_dtype, tf32, deterministic, splits
         )
         arrays = (a, b, out, bias, row_scale, column_scale)
-        return self._call(gemm_problems, arrays, 2, options, instance)
+        return self._call(gemm_problems, arrays, 2, options, instance, (alpha, beta))
 
     def reduce(
         self,
@@ -83,6 +88,7 @@ class Operations(ABC):
         splits: int = 0,
     ) -> Array:
         """Reduce `x` over `axes`, or over all of them."""
+        axes = hashable(axes) if hasattr(axes, "tolist") else axes
         listed = None if axes is None else tuple(axes) if isinstance(axes, Iterable) else (axes,)
         options = ReduceOptions(listed, reduction, keepdims, out_dtype, deterministic, splits)
         return self._call(reduce_problems, (x, out), 1, options, instance)
@@ -156,4 +162,5 @@ class Operations(ABC):
     ) -> Array:
         fused = (float(alpha), float(beta), activation, out_dtype, tf32, deterministic, splits)
         options = ConvOptions._make((op, *hashable(geometry), *fused))
-        return self._call(conv_problems, (first, second, out, bias), 2, options, instance)
+        arrays = (first, second, out, bias)
+        return self._call(conv_problems, arrays, 2, options, instance, (alpha, beta))

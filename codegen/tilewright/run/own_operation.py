@@ -163,7 +163,8 @@ class OwnOperation:
             raise InvalidProblem(f"out holds {len(outs)} arrays, and {self} has {self._outputs}")
         arrays = (*(given[name] for name in self._read), *outs)
         options = self.problems.options(given, out_dtype, deterministic)
-        return self._call(self.problems, arrays, self._first_written, options, instance)
+        scalars = [given[scalar.name] for scalar in self.problems.op.scalars]
+        return self._call(self.problems, arrays, self._first_written, options, instance, scalars)
 
 
 def _whole_words(values: Sequence[int]) -> bytes:

@@ -47,6 +47,13 @@ class ReduceOptions(NamedTuple):
     splits: int = 0
 
 
+def hashable(value: Any) -> Any:
+    """Lists and arrays as tuples or numbers, so that options can key the cache of plans."""
+    if hasattr(value, "tolist") and not isinstance(value, type):
+        value = value.tolist()
+    return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value
+
+
 def header_of(op: str, dtype: Dtype, output: Dtype, deterministic: bool, splits: int) -> bytes:
     if not isinstance(splits, numbers.Integral) or not 0 <= splits < 2**31:
         raise InvalidProblem(
