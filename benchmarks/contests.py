@@ -1,7 +1,7 @@
 """One workload row on the GPU, computed by Tilewright and by the vendor's library.
 
 Both sides are called from Python into a graph, on the same random inputs, which rotate through
-128 MiB.
+128 MiB, or twice the device's last cache if that is more.
 """
 
 from __future__ import annotations
@@ -34,6 +34,12 @@ def random_tensor(shape: Sequence[int], dtype: str) -> torch.Tensor:
     return torch.randn(shape, dtype=torch.float16, device="cuda").to(kind)
 
 
+def rotation_bytes() -> int:
+    """HIP reports only L2, and not the 256 MiB that an MI300 has behind it."""
+    cache = 256 << 20 if torch.version.hip else torch.cuda.get_device_properties(0).L2_cache_size
+    return max(ROTATION_BYTES, 2 * int(cache))
+
+
 def microseconds(work: Callable[[], object]) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     work()  # keeps the device busy while the timed one is queued
@@ -50,7 +56,8 @@ class Contest(ABC, Generic[Row]):
         self.row: Row = row
         self.sets = [self.inputs()]
         size = sum(tensor.nbytes for tensor in self.sets[0])
-        self.sets += [self.inputs() for _ in range(min(MOST_SETS, -(-ROTATION_BYTES // size)) - 1)]
+        count = -(-rotation_bytes() // max(size, ROTATION_BYTES // MOST_SETS + 1))
+        self.sets += [self.inputs() for _ in range(count - 1)]
         self.out = self.output()
         self.expected = self.peer(self.sets[0]).clone()
         one_round = microseconds(lambda: [self.peer(inputs) is None for inputs in self.sets])

@@ -12,6 +12,7 @@ namespace tw::host {
 struct Region {
   const char* begin = nullptr;
   const char* end = nullptr;
+  bool is_written = false;
 };
 
 // The memory that a problem's launches may touch.
@@ -65,6 +66,10 @@ class Backend {
   virtual int dynamic_lds_limit() { return INT32_MAX; }
   // The product's name, which keys tuning files.
   virtual const char* model() { return "emulator"; }
+  // The size of the cache that is nearest to memory, or a bound on it.
+  virtual size_t last_cache_bytes() { return 0; }
+  // Whether the device's floating-point atomic adds work on this memory.
+  virtual bool takes_float_atomics(const void*) { return true; }
   // Only kernels that use TMA need these two.
   virtual int compute_units() { return 1; }
   virtual void encode_tensor_map(void*, const TensorMapShape&) {}

@@ -1,6 +1,7 @@
 // Launches through the driver API of CUDA 12 or later. Numbers and layouts are those of cuda.h.
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 
 #include "backend.hpp"
 #include "shared_object.hpp"
@@ -8,7 +9,14 @@
 namespace tw::host {
 namespace {
 
-enum DeviceAttribute { kComputeUnits = 16, kMajor = 75, kMinor = 76, kSharedMemoryLimit = 97 };
+enum DeviceAttribute {
+  kComputeUnits = 16,
+  kL2Bytes = 38,
+  kMajor = 75,
+  kMinor = 76,
+  kSharedMemoryLimit = 97
+};
+constexpr int kOutOfMemory = 2;
 constexpr int kMaxDynamicSharedBytes = 8;
 constexpr int kMayOverlapPreviousKernel = 6;
 
@@ -26,6 +34,15 @@ struct LaunchConfig {
   LaunchAttribute* attributes;
   unsigned attribute_count;
 };
+
+// The major version of the CUDA that compiled a cubin. From 13 on a note names it, and before
+// that the ELF header's version is 124 for 12.4.
+int toolkit_of(std::string_view cubin) {
+  constexpr std::string_view kWords = "Cuda compilation tools, release ";
+  const size_t at = cubin.find(kWords);
+  if (at == cubin.npos) return static_cast<unsigned char>(cubin[20]) / 10;
+  return std::atoi(std::string(cubin.substr(at + kWords.size(), 4)).c_str());
+}
 
 class CudaBackend final : public Backend {
  public:
@@ -59,6 +76,7 @@ class CudaBackend final : public Backend {
 
   int dynamic_lds_limit() override { return attribute(kSharedMemoryLimit); }
   const char* model() override { return facts().model; }
+  size_t last_cache_bytes() override { return attribute(kL2Bytes); }
   int compute_units() override { return facts().compute_units; }
 
   void encode_tensor_map(void* map, const TensorMapShape& shape) override {
@@ -77,9 +95,11 @@ class CudaBackend final : public Backend {
           "cuTensorMapEncodeTiled");
   }
 
-  void* load_module(const char* image, size_t) override {
+  void* load_module(const char* image, size_t bytes) override {
     void* module = nullptr;
-    check(load_data_(&module, image), "cuModuleLoadData");
+    const int result = load_data_(&module, image);
+    if (result != 0 && result != kOutOfMemory) expect_driver_for(toolkit_of({image, bytes}));
+    check(result, "cuModuleLoadData");
     return module;
   }
 
@@ -178,6 +198,17 @@ class CudaBackend final : public Backend {
     check(launch_(&config, launch.function, launch.arguments, nullptr), "cuLaunchKernelEx");
   }
 
+  void expect_driver_for(int toolkit) const {
+    int driver = 0;
+    check(get_version_(&driver), "cuDriverGetVersion");
+    if (toolkit <= driver / 1000) return;
+    fail(TW_FAILED,
+         "NVIDIA's driver is too old: it supports CUDA %d.%d, and this code is from CUDA %d%s. "
+         "Update the driver, or build with CUDA %d",
+         driver / 1000, driver % 1000 / 10, toolkit,
+         toolkit == 13 ? ", which needs driver 580 or later" : "", driver / 1000);
+  }
+
   struct DeviceFacts {
     uint64_t context = UINT64_MAX;
     char model[256];
@@ -212,9 +243,12 @@ class CudaBackend final : public Backend {
     return value;
   }
 
-  SharedObject cuda_{"the CUDA driver", {"libcuda.so.1"}};
+  SharedObject cuda_{"the CUDA driver",
+                     "install NVIDIA's driver: 525 or later for code from CUDA 12, 580 for CUDA 13",
+                     {"libcuda.so.1"}};
   int (*init_)(unsigned) = cuda_["cuInit"];
   int (*error_name_)(int, const char**) = cuda_["cuGetErrorName"];
+  int (*get_version_)(int*) = cuda_["cuDriverGetVersion"];
   int (*context_id_)(void*, unsigned long long*) = cuda_["cuCtxGetId"];
   int (*retain_primary_)(void**, int) = cuda_["cuDevicePrimaryCtxRetain"];
   int (*set_current_)(void*) = cuda_["cuCtxSetCurrent"];

@@ -170,6 +170,13 @@ class OwnPlan {
       std::copy(tensors + i + 1, tensors + op.tensor_count, std::copy_n(tensors, i, others));
       regions = check_buffers(others, op.tensor_count - 1, tensors[i], workspace);
     }
+    // The last check took the other outputs for inputs.
+    for (Region* region = regions.items; region != regions.items + regions.count; ++region) {
+      for (int i = 0; i < op.tensor_count; ++i) {
+        region->is_written |=
+            op.tensors[i].is_written && tensors[i].region().begin == region->begin;
+      }
+    }
     return regions;
   }
 

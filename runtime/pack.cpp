@@ -37,7 +37,7 @@ std::string find_own_folder() {
 const std::string kFolder = find_own_folder();
 
 struct Zstd {
-  SharedObject library{"zstd", {"libzstd.so.1"}};
+  SharedObject library{"zstd", "install libzstd", {"libzstd.so.1"}};
   size_t (*decompress)(void*, size_t, const void*, size_t) = library["ZSTD_decompress"];
 };
 

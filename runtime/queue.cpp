@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <tuple>
+#include <utility>
 
 #include "error.hpp"
 #include "pack.hpp"
@@ -103,13 +104,31 @@ Queue::Queue(const Kernel& instance, void* stream)
       context_(recorder_ ? 0 : backend().context()),
       stream_(stream) {}
 
+// Before the first step, so that a refused call has written nothing.
+void Queue::check_atomics() {
+  if (!instance_.uses_atomics || instance_.out_dtype == TW_I32 || recorder_) return;
+  if (std::exchange(has_checked_atomics_, true)) return;
+  for (int i = 0; i < regions.count; ++i) {
+    const Region& region = regions.items[i];
+    if (!region.is_written || region.begin == region.end) continue;
+    if (backend().takes_float_atomics(region.begin)) continue;
+    fail(TW_UNSUPPORTED,
+         "%s adds atomically, which gives wrong sums on %s in fine-grained memory (managed, host "
+         "or hipDeviceMallocFinegrained). Take the output and the workspace from hipMalloc, or "
+         "do not allow atomics",
+         id_of(instance_), backend().device_name());
+  }
+}
+
 void Queue::zero(void* memory, size_t bytes) {
+  check_atomics();
   if (recorder_) return recorder_->report({nullptr, 0, 0, 0, memory, bytes});
   backend().zero(memory, bytes, stream_);
 }
 
 void Queue::launch(const Kernel& kernel, int64_t blocks, void* arguments, size_t bytes,
                    long long& first_block) {
+  check_atomics();
   void* function = recorder_ ? nullptr : loader().function(backend(), context_, kernel);
   // HIP counts a grid's threads in 32 bits.
   const int64_t most = UINT32_MAX / kernel.threads;

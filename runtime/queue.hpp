@@ -45,10 +45,13 @@ class Queue {
   Regions regions;
 
  private:
+  void check_atomics();
+
   const Kernel& instance_;
   const StepRecorder* recorder_;
   uint64_t context_;
   void* stream_;
+  bool has_checked_atomics_ = false;
 };
 
 }  // namespace tw::host

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <optional>
 
 #include "error.hpp"
 #include "queue.hpp"
@@ -19,20 +20,34 @@ const char* pointer_of(const tw_problem& problem, const Input& input) {
   return pointer;
 }
 
-// Copies of the calls that read copies of their inputs, so that each pass finds a cold cache.
-class Rotation {
+class DeviceMemory {
  public:
-  explicit Rotation(Backend& backend) : backend_(backend) {}
-  Rotation(const Rotation&) = delete;
+  DeviceMemory(Backend& backend, size_t bytes)
+      : data(static_cast<char*>(backend.allocate(bytes))), backend_(backend) {}
+  DeviceMemory(const DeviceMemory&) = delete;
 
-  ~Rotation() {
+  ~DeviceMemory() {
     try {
-      if (memory_) backend_.release(memory_);
+      backend_.release(data);
     } catch (const Error&) {  // only after an error that is already on its way
     }
   }
 
+  char* const data;
+
+ private:
+  Backend& backend_;
+};
+
+// Copies of the calls that read copies of their inputs, so that each pass finds a cold cache.
+class Rotation {
+ public:
+  explicit Rotation(Backend& backend) : backend_(backend) {}
+
   void fill(const tw_call* calls, int32_t count, size_t wanted_bytes, int32_t most_turns) {
+    // Twice, since a cache does not always drop its oldest line.
+    const size_t cold_bytes = wanted_bytes ? 2 * backend_.last_cache_bytes() : 0;
+    wanted_bytes = std::max(wanted_bytes, cold_bytes);
     // A buffer that several calls read is copied once for each turn.
     std::map<const char*, size_t> sizes, places;
     for (const tw_call* call = calls; call != calls + count; ++call) {
@@ -51,17 +66,27 @@ class Rotation {
     }
     const size_t turns = turn_bytes ? (wanted_bytes + turn_bytes - 1) / turn_bytes : 1;
     turns_.assign(std::clamp<size_t>(turns, 1, most_turns), {calls, calls + count});
+    if (turns_.size() * turn_bytes < cold_bytes) filler_bytes_ = cold_bytes;
     if (turns_.size() == 1) return;
 
-    memory_ = static_cast<char*>(backend_.allocate((turns_.size() - 1) * turn_bytes));
+    memory_.emplace(backend_, (turns_.size() - 1) * turn_bytes);
     problems_.reserve(turns_.size() * count);
     for (size_t turn = 1; turn < turns_.size(); ++turn) {
-      char* base = memory_ + (turn - 1) * turn_bytes;
+      char* base = memory_->data + (turn - 1) * turn_bytes;
       for (const auto& [begin, size] : sizes) {
         if (size) backend_.copy(base + places[begin], begin, size);
       }
       for (tw_call& call : turns_[turn]) call.problem = moved(*call.problem, base, places);
     }
+  }
+
+  // Where the repeats are too few for their copies to outgrow the cache, each has a copy of its
+  // own, and this pushes them all out. It reads, since written lines would be flushed on the clock.
+  void evict() {
+    if (!filler_bytes_) return;
+    const size_t piece = filler_bytes_ / 64;
+    char* const sink = filler_.emplace(backend_, piece + filler_bytes_).data;
+    for (size_t i = 1; i <= 64; ++i) backend_.copy(sink, sink + i * piece, piece);
   }
 
   void run(int32_t pass, void* stream) const {
@@ -82,7 +107,8 @@ class Rotation {
   }
 
   Backend& backend_;
-  char* memory_ = nullptr;
+  std::optional<DeviceMemory> memory_, filler_;
+  size_t filler_bytes_ = 0;
   std::vector<std::vector<tw_call>> turns_;
   std::vector<AnyProblem> problems_;
 };
@@ -131,6 +157,7 @@ double run_sequence(const tw_call* calls, int32_t count, const tw_timing& timing
     if (timing.rotation_bytes) backend.synchronize(stream);  // the copies are about to be freed
     return 0;
   }
+  rotation.evict();
   const double total = timing.timer == TW_GPU_TIMER ? backend.time_on_device(passes, stream)
                                                     : backend.time_on_host(passes, stream);
   return total / timing.repeats;

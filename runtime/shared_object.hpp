@@ -13,7 +13,8 @@ namespace tw::host {
 class SharedObject {
  public:
   // A copy that the process has loaded already wins: the caller's pointers and streams are its.
-  SharedObject(const char* what, std::initializer_list<std::string> names) : what_(what) {
+  SharedObject(const char* what, const char* advice, std::initializer_list<std::string> names)
+      : what_(what), advice_(advice) {
     for (const std::string& name : names) {
       if (!name.empty() && (handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD))) return;
     }
@@ -27,7 +28,7 @@ class SharedObject {
         errors += (errors.empty() ? "" : "; ") + error;
       }
     }
-    fail(TW_FAILED, "cannot open %s: %s", what, errors.c_str());
+    fail(TW_FAILED, "cannot open %s: %s; %s", what, errors.c_str(), advice);
   }
 
   // Converts to whichever function pointer it is assigned to.
@@ -41,12 +42,13 @@ class SharedObject {
 
   Symbol operator[](const char* name) const {
     void* address = dlsym(handle_, name);
-    if (!address) fail(TW_FAILED, "%s is too old: it lacks %s", what_, name);
+    if (!address) fail(TW_FAILED, "%s is too old: it lacks %s; %s", what_, name, advice_);
     return {address};
   }
 
  private:
   const char* what_;
+  const char* advice_;
   void* handle_ = nullptr;
 };
 

@@ -88,8 +88,8 @@ Regions check_buffers(const Tensor* inputs, int input_count, const Tensor& outpu
   const Region written = output.region();
   if (overlap(workspace, written)) fail(TW_INVALID, "the workspace overlaps %s", output.name);
   Regions regions;
-  regions.add(written);
-  regions.add(workspace);
+  regions.add({written.begin, written.end, true});
+  regions.add({workspace.begin, workspace.end, true});
   for (const Tensor* input = inputs; input != inputs + input_count; ++input) {
     if (input->empty()) continue;
     if (!input->data) fail(TW_INVALID, "%s is null", input->name);

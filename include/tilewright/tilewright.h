@@ -72,8 +72,9 @@ typedef struct tw_timing {
   tw_timer timer;
   int32_t warmup;  /* passes that are not timed */
   int32_t repeats; /* at least 1 */
-  /* Passes take turns among copies of the inputs that fill this many bytes, one for each repeat at
-   * most, so that the cache is cold. 0 for none. No call may read what another one writes. */
+  /* Passes take turns among copies of the inputs, so that each finds a cold cache. The copies fill
+   * this many bytes, or twice the device's last cache if that is more. 0 for none. No call may read
+   * what another one writes. */
   size_t rotation_bytes;
 } tw_timing;
 

@@ -57,6 +57,11 @@ def test_memory_caps_the_compiles(built):
     assert (work / "build.ninja").read_text().count("pool = tilewright") == 3
 
 
+def test_shards_ask_for_the_code_object_version_that_every_rocm_6_loads(built):
+    toolchain = built / ".tilewright-build/CMakeFiles/three.tilewright/toolchain.cmake"
+    assert "-mcode-object-version=5" in toolchain.read_text()
+
+
 def test_a_client_of_ck_links_the_installed_package(built, tmp_path):
     cmake = find_program("cmake")
     run(cmake, "--install", built / ".tilewright-build", "--prefix", tmp_path / "prefix")

@@ -60,7 +60,10 @@ def test_each_family_compiles_from_memory(tmp_path, target):
     for kernel in one_kernel_of_each_family(tmp_path, target):
         program = program_of_kernel(kernel)
         assert not [option for option in program.options if option.startswith("-I")]
-        assert kernel.instance.id in READERS[program.backend](rtc.compile_program(program))
+        code = rtc.compile_program(program)
+        assert kernel.instance.id in READERS[program.backend](code)
+        if program.backend == "hip":  # hiprtc 6.3 writes version 5 unasked, and later ones do not
+            assert "-mcode-object-version=5" in program.options and code[8] == 3
 
 
 def test_an_architecture_that_hiprtc_lacks_gets_an_error_and_clang_takes_its_source(tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 
+from tilewright import TilewrightError
 from tilewright.building import native
 from tilewright.model.target import Targets
 from workspace import edited, failure, line_of, rows, run, spec, write
@@ -129,14 +130,46 @@ def test_native_says_what_it_chose_and_why(monkeypatch, gpus, compiler, chosen, 
     assert native.choose_native(Targets())[0].chosen_by_native
 
 
-def test_amd_gpus_are_read_from_the_kernel_drivers_nodes(monkeypatch, tmp_path):
-    for node, version in enumerate([0, 90010, 90402, 120001]):
-        write(f"nodes/{node}/properties", f"simd_count 4\n\ngfx_target_version {version}\n")
+@pytest.fixture
+def amd_machine(monkeypatch, tmp_path):
+    """A CPU and three GPUs, whose node numbers sort differently as text."""
+    for node, version, uuid in [(0, 0, 0), (2, 90010, 0xA1 << 56), (3, 90402, 0xA2 << 56)]:
+        write(f"nodes/{node}/properties", f"gfx_target_version {version}\n\nunique_id {uuid}\n")
+    write("nodes/10/properties", "simd_count 4\ngfx_target_version 120001\n")
     monkeypatch.setattr(native, "KFD_NODES", tmp_path / "nodes")
-    monkeypatch.delenv("HIP_VISIBLE_DEVICES", raising=False)
-    assert native.amd_gpus() == ["gfx90a", "gfx942", "gfx1201"]
-    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "-1")
-    assert native.amd_gpus() == []
+    monkeypatch.setattr(native.os, "environ", {})
+    return native.os.environ
+
+
+@pytest.mark.parametrize(
+    ("variables", "gpus"),
+    [
+        ("", "gfx90a gfx942 gfx1201"),
+        ("HIP_VISIBLE_DEVICES=-1", ""),
+        ("HIP_VISIBLE_DEVICES=2,0,2", "gfx1201 gfx90a"),
+        ("HIP_VISIBLE_DEVICES=1,7,0", "gfx942"),
+        ("CUDA_VISIBLE_DEVICES=1", "gfx942"),
+        ("CUDA_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=0", "gfx90a"),
+        ("ROCR_VISIBLE_DEVICES=", ""),
+        ("ROCR_VISIBLE_DEVICES=GPU-a2,0", "gfx942 gfx90a"),
+        ("ROCR_VISIBLE_DEVICES=GPU-a", ""),
+        ("ROCR_VISIBLE_DEVICES=2,1 HIP_VISIBLE_DEVICES=1", "gfx942"),
+        ("HSA_OVERRIDE_GFX_VERSION=9.0.10 HIP_VISIBLE_DEVICES=2", "gfx90a"),
+        (
+            "HSA_OVERRIDE_GFX_VERSION=10.3.0 HSA_OVERRIDE_GFX_VERSION_2=11.0.0",
+            "gfx1030 gfx1100 gfx1030",
+        ),
+    ],
+)
+def test_amd_gpus_are_those_that_hip_would_see(amd_machine, variables, gpus):
+    amd_machine.update(setting.split("=") for setting in variables.split())
+    assert native.amd_gpus() == gpus.split()
+
+
+def test_an_override_that_rocm_would_reject_is_named(amd_machine):
+    amd_machine["HSA_OVERRIDE_GFX_VERSION"] = "gfx1030"
+    with pytest.raises(TilewrightError, match="HSA_OVERRIDE_GFX_VERSION is 'gfx1030'"):
+        native.amd_gpus()
 
 
 @pytest.mark.parametrize(("init_status", "found"), [(0, ["sm_90", "sm_120"]), (100, [])])

@@ -1,6 +1,7 @@
 /* An sm_90 device that runs nothing, and prints each launch's kernel and attributes. The test
  * points every other function of the driver at `succeed`. */
 #include <stdio.h>
+#include <stdlib.h>
 
 typedef struct {
   unsigned grid[3], block[3], shared_bytes;
@@ -10,11 +11,21 @@ typedef struct {
 } LaunchConfig;
 
 int succeed(void) { return 0; }
+int cuDeviceGetCount(void) { return 0; }
 
 int cuDeviceGetAttribute(int* value, int attribute) {
   *value = attribute == 75 ? 9 : attribute == 76 ? 0 : 100000; /* the major and minor version */
   return 0;
 }
+
+static int is_old(void) { return getenv("STAND_IN_IS_OLD") != NULL; }
+
+int cuDriverGetVersion(int* version) {
+  *version = is_old() ? 11080 : 99000;
+  return 0;
+}
+
+int cuModuleLoadData(void) { return is_old() ? 200 : 0; /* CUDA_ERROR_INVALID_IMAGE */ }
 
 int cuModuleGetFunction(const char** function, void* module, const char* name) {
   (void)module;

@@ -23,6 +23,7 @@ const char* hipGetErrorName(int error) {
 }
 
 int hipGetDevice(int* device) { return forward(__func__, device); }
+int hipRuntimeGetVersion(int* version) { return forward(__func__, version); }
 int hipDeviceSynchronize() { return forward(__func__); }
 int hipStreamSynchronize(void* stream) { return forward(__func__, stream); }
 int hipMalloc(void** memory, size_t bytes) { return forward(__func__, memory, bytes); }
@@ -45,6 +46,10 @@ int hipEventElapsedTime(float* milliseconds, void* start, void* stop) {
 
 int hipGetDevicePropertiesR0600(void* properties, int device) {
   return forward(__func__, properties, device);
+}
+
+int hipPointerGetAttributes(void* attributes, const void* memory) {
+  return forward(__func__, attributes, memory);
 }
 
 int hipDeviceGetAttribute(int* value, int attribute, int device) {

@@ -1,6 +1,7 @@
 """The behaviour behind hip_stand_in.cpp: devices that run nothing and remember everything."""
 
 import ctypes
+import mmap
 import struct
 from typing import NamedTuple
 
@@ -8,9 +9,17 @@ import msgpack
 
 from tilewright.building.resources import elf_sections
 
-# From HIP's hip_runtime_api.h: hipDeviceProp_tR0600, and two values of hipError_t.
+# From HIP's hip_runtime_api.h: hipDeviceProp_tR0600, and some values of hipError_t.
 PROPERTIES_BYTES, ARCHITECTURE_OFFSET = 1472, 1160
-OUT_OF_MEMORY, NOT_FOUND = 2, 500
+OUT_OF_MEMORY, INVALID_IMAGE, NOT_FOUND = 2, 200, 500
+# hipPointerAttribute_t's type, isManaged and allocationFlags, by where the memory came from.
+MEMORY = {
+    "hipMalloc": (2, 0, 0),
+    "hipDeviceMallocFinegrained": (2, 0, 1),
+    "hipHostMalloc": (1, 0, 0),
+    "hipMallocManaged": (3, 1, 0),
+    "malloc": (0, 0, 0),
+}
 _HOOK = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(ctypes.c_uint64), ctypes.c_int
 )
@@ -47,6 +56,8 @@ class RecordingHip:
     def __init__(self, path):
         self.devices = ["gfx942:sramecc+:xnack-"]
         self.current = 0
+        self.version = 60140091  # 6.1
+        self.origins = {}  # of the addresses that are not from hipMalloc
         self.failing = {}  # a call's name, and the error that it returns
         self.calls, self.modules, self.launches = [], [], []
         self._functions, self._memory = [], {}
@@ -63,6 +74,13 @@ class RecordingHip:
 
     def hipGetDevice(self, device):
         _store(device, self.current, ctypes.c_int)
+
+    def hipRuntimeGetVersion(self, version):
+        _store(version, self.version, ctypes.c_int)
+
+    def hipPointerGetAttributes(self, attributes, memory):
+        fields = struct.pack("<i20xiI", *MEMORY[self.origins.get(memory, "hipMalloc")])
+        ctypes.memmove(attributes, fields, len(fields))
 
     def hipGetDevicePropertiesR0600(self, properties, device):
         ctypes.memset(properties, ord("?"), PROPERTIES_BYTES)
@@ -96,7 +114,9 @@ class RecordingHip:
         self.launches.append(Launch(module, kernel, grid, block, lds_bytes, stream, copied))
 
     def hipMalloc(self, memory, size, *_):
-        buffer = ctypes.create_string_buffer(size)
+        buffer = ctypes.c_char.from_buffer(
+            mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        )  # costs only when used
         self._memory[ctypes.addressof(buffer)] = buffer
         _store(memory, ctypes.addressof(buffer))
 

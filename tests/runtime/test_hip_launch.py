@@ -10,7 +10,7 @@ import numpy
 import pytest
 
 import tilewright
-from recording_hip import OUT_OF_MEMORY, RecordingHip
+from recording_hip import INVALID_IMAGE, MEMORY, OUT_OF_MEMORY, RecordingHip
 from support import build, cli, need
 from tilewright import TilewrightError, Unsupported
 from tilewright.dtypes import DTYPES
@@ -219,16 +219,76 @@ def test_a_timer_covers_the_repeats_and_not_the_warm_up(library, hip, timer, cal
     assert time > 0 if timer == "cpu" else time == {"none": 0, "gpu": 500}[timer]
 
 
-@pytest.mark.parametrize(("rotation_bytes", "turns"), [(0, 1), (700, 3), (1 << 30, 6)])
-def test_rotation_takes_turns_among_copies_and_frees_them(library, hip, rotation_bytes, turns):
-    values = numpy.zeros(512, numpy.uint8)
-    source = values.ctypes.data + -values.ctypes.data % 256
-    launch_sums(library, hip, Timing("gpu", 0, 6, rotation_bytes), source)
-    arguments = [launch.arguments for launch in hip.launches]
-    assert len(set(arguments)) == turns and arguments == arguments[:turns] * (6 // turns)
+MIB = 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("device", "asked", "input_bytes", "turns", "evicted"),
+    [
+        ("gfx942", 0, MIB, 1, 0),
+        ("gfx942", 128 * MIB, 128 * MIB, 4, 0),
+        ("gfx942", 128 * MIB, MIB, 12, 512 * MIB),
+        ("gfx90a", 1, 8 * MIB, 2, 0),
+        ("gfx90a", 24 * MIB, 8 * MIB, 3, 0),
+    ],
+)
+def test_a_rotated_input_has_left_the_last_cache_when_it_is_read(
+    library, hip, device, asked, input_bytes, turns, evicted
+):
+    hip.devices, hip.hipMemcpy = [device], lambda *_: None
+    problem = row_sum(input_bytes // 16)
+    call = Call(library.runtime.select(TARGETS.index(device), problem, 1)[0], problem, 0, 0)
+    library.runtime.launch([call], Timing("gpu", 1, 12, asked), STREAM)
+    timed = [launch.arguments for launch in hip.launches[1:]]
+    assert len(set(timed)) == turns and timed == timed[:turns] * (12 // turns)
     names = [name for name, *_ in hip.calls]
-    assert names.count("hipMalloc") == names.count("hipFree") == (turns > 1)
+    after_warm_up = hip.calls[names.index("hipModuleLaunchKernel") : names.index("hipEventRecord")]
+    reads = {call[2]: call[3] for call in after_warm_up if call[0] == "hipMemcpy"}
+    assert sum(reads.values()) == evicted
+    assert names.count("hipMalloc") == names.count("hipFree")
     assert names.count("hipEventCreate") == names.count("hipEventDestroy") == 2
+
+
+def test_a_copy_waits_for_the_device_before_and_after(library, hip):
+    source, to = (library.runtime.allocate(0, 64) for _ in range(2))
+    library.runtime.copy(0, to, source, 64)
+    last = [name for name, *_ in hip.calls[-3:]]
+    assert last == ["hipDeviceSynchronize", "hipMemcpy", "hipDeviceSynchronize"]
+
+
+@pytest.mark.parametrize("origin", MEMORY)
+def test_atomic_adds_are_refused_where_the_device_would_drop_them(library, hip, origin):
+    hip.devices = ["gfx942", "gfx90a"]
+    problem = gemm(64, 64, 512, splits=4, deterministic=False)
+    for written in (C, WORKSPACE):
+        hip.origins = {written: origin}
+        hip.current = 0
+        run(library, problem, "gfx942", write="atomic")
+        hip.current = 1
+        run(library, problem, "gfx90a", op="gemm")
+        hip.calls.clear()
+        if origin != "hipMalloc":
+            with pytest.raises(Unsupported, match="on gfx90a in fine-grained memory"):
+                run(library, problem, "gfx90a", write="atomic")
+            assert not {"hipMemsetAsync", "hipModuleLaunchKernel"} & {c[0] for c in hip.calls}
+    hip.origins = {A: origin, B: origin}
+    run(library, problem, "gfx90a", write="atomic")
+
+
+def test_code_objects_have_the_version_that_every_rocm_6_loads(library, hip):
+    run(library, row_sum(4), op="reduce")
+    assert hip.modules[0].metadata["amdhsa.version"] == [1, 2]  # version 5's
+    assert hip.modules[0].image[8] == 3
+
+
+def test_a_runtime_that_is_too_old_for_the_code_is_named(library, hip, built):
+    image = next(built.rglob("gfx942/*.co")).read_bytes()
+    version_6 = image[:8] + b"\4" + image[9:]
+    hip.failing["hipModuleLoadData"] = INVALID_IMAGE
+    with pytest.raises(TilewrightError, match=r"too old: it is 6\.1, .* 6 needs ROCm 6\.3"):
+        library.kernel(version_6, "any", "gfx942", 64).prepare()
+    with pytest.raises(TilewrightError, match=r"HIP 6\.1 rejects this code for gfx942"):
+        run(library, row_sum(4), op="reduce")
 
 
 def test_memory_goes_to_the_device_and_back(library, hip):

@@ -10,9 +10,9 @@ from tilewright import manifest
 from tilewright.building.build_tree import BuildTree, Limits, check_path, open_tree
 from tilewright.building.ck import toolchain as ck_toolchain
 from tilewright.building.ck.headers import find_headers
-from tilewright.building.parts import SUFFIX, Parts, Share, encode_part, version_of
+from tilewright.building.parts import SUFFIX, Parts, Share, encode_part
 from tilewright.building.shortcut import Shortcut, Summary
-from tilewright.building.toolchain import compile_command, require_program
+from tilewright.building.toolchain import compile_command, require_program, version_of
 from tilewright.emit.ck import holds_ck
 from tilewright.emit.folder import write_if_changed
 from tilewright.emit.generate import render_sources

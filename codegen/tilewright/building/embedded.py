@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tilewright import paths
-from tilewright.building.toolchain import compile_command
+from tilewright.building.toolchain import code_object_flags, compile_command
 from tilewright.manifest import Manifest
 
 # In a shard, the includes come first and a KernelInfo ends each kernel.
@@ -32,8 +32,10 @@ def run_time_options(backend: str, architecture: str, generation: str) -> tuple[
     """All but the architecture's own option."""
     if backend == "emulator":
         return tuple(compile_command(backend, architecture, generation, "c++")[1:])
+    if backend == "hip":
+        return ("-std=c++17", "-O3", *code_object_flags(architecture))
     # NVRTC takes a function without a mark, such as a user's functor, for host code.
-    return ("-std=c++17", "-O3" if backend == "hip" else "-default-device")
+    return ("-std=c++17", "-default-device")
 
 
 def release_id() -> str:

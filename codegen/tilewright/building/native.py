@@ -5,12 +5,14 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tilewright.building.toolchain import find_compiler
-from tilewright.errors import Place, SpecError
+from tilewright.errors import Place, SpecError, TilewrightError
 from tilewright.model.document import Node, split_words
 from tilewright.model.spec import Spec
 from tilewright.model.target import NATIVE, Target, Targets
@@ -36,19 +38,55 @@ def nvidia_gpus() -> list[str]:
     return names
 
 
+class _AmdGpu(NamedTuple):
+    architecture: str
+    uuid: str
+
+
 def amd_gpus() -> list[str]:
-    if os.environ.get("HIP_VISIBLE_DEVICES") == "-1":
-        return []
-    names = []
-    for path in sorted(KFD_NODES.glob("*/properties")):
-        try:
-            found = re.search(r"^gfx_target_version (\d+)", path.read_text(), re.MULTILINE)
-        except OSError:  # a container sees the GPUs that it may not use
-            continue
-        version = int(found[1]) if found else 0  # 90010 is gfx90a, 0 a CPU
-        if version:
-            names.append(f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}")
-    return names
+    """As HIP would list them: ROCr's list of visible devices applies first, and then HIP's own."""
+    gpus = _visible(list(_kfd_gpus()), os.environ.get("ROCR_VISIBLE_DEVICES"))
+    chosen = os.environ.get("HIP_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES"))
+    return [gpu.architecture for gpu in _visible(gpus, chosen)]
+
+
+def _kfd_gpus() -> Iterator[_AmdGpu]:
+    nodes = []
+    for path in sorted(KFD_NODES.glob("*/properties"), key=lambda path: int(path.parent.name)):
+        with suppress(OSError):  # a container sees the GPUs that it may not use
+            nodes.append(dict(re.findall(r"^(\w+) (\d+)$", path.read_text(), re.MULTILINE)))
+    for number, node in enumerate(nodes):
+        if version := int(node.get("gfx_target_version", 0)):  # 90010 is gfx90a, 0 a CPU
+            own = version // 10000, version // 100 % 100, version % 100
+            major, minor, stepping = _overridden_version(number) or own
+            uuid = f"GPU-{int(node.get('unique_id', 0)):016X}"
+            yield _AmdGpu(f"gfx{major}{minor:x}{stepping:x}", uuid)
+
+
+def _overridden_version(node: int) -> tuple[int, ...] | None:
+    for variable in (f"HSA_OVERRIDE_GFX_VERSION_{node}", "HSA_OVERRIDE_GFX_VERSION"):
+        if (text := os.environ.get(variable)) is not None:
+            if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", text):
+                raise TilewrightError(f"{variable} is {text!r}, not a version such as 11.0.0")
+            return tuple(map(int, text.split(".")))
+    return None
+
+
+def _visible(gpus: list[_AmdGpu], listed: str | None) -> list[_AmdGpu]:
+    """A word is an index or the start of a UUID. The first that names no one GPU ends the list."""
+    if listed is None:
+        return gpus
+    chosen: list[int] = []
+    for word in map(str.strip, listed.upper().split(",")):
+        named = [
+            index
+            for index, gpu in enumerate(gpus)
+            if word == str(index) or (len(word) > len("GPU-") and gpu.uuid.startswith(word))
+        ]
+        if len(named) != 1:
+            break
+        chosen += named
+    return [gpus[index] for index in dict.fromkeys(chosen)]
 
 
 def choose_native(targets: Targets) -> tuple[Target, str]:

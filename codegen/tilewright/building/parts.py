@@ -9,7 +9,6 @@ from __future__ import annotations
 import io
 import json
 import re
-import subprocess
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -70,11 +69,6 @@ def parse_share(text: str) -> Share:
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise SpecError(Place("--shard"), f"{text!r} is not I/N with I from 1 to N, such as 2/8")
     return Share(int(found[1]), int(found[2]))
-
-
-def version_of(compiler: str) -> str:
-    words = subprocess.run([compiler, "--version"], capture_output=True, text=True).stdout
-    return next((line for line in words.splitlines() if re.search(r"\d\.\d", line)), words)
 
 
 def encode_part(library: Manifest, share: Share, objects: Path, compilers: list[str]) -> bytes:

@@ -18,7 +18,7 @@ ADVICE = {
     "hip": "install ROCm and set ROCM_PATH, or install clang 19 or later with lld "
     "(Debian: apt install clang-22 lld-22; gfx950 needs 20 or later)",
     "cuda": "install the CUDA toolkit, 12 or later, and put nvcc on PATH or set CUDA_PATH; "
-    "or pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]'",
+    "or pip install 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]' (CUDA 13, for driver 580 or later)",
     "c++": "install g++ 12 or later (Debian: apt install g++), or set CXX",
     "cmake": "pip install cmake (3.21 or later)",
     "make": "pip install ninja, or install make",
@@ -72,6 +72,13 @@ def clang_candidates() -> Iterator[Path]:
     yield Path("/opt/rocm/llvm/bin/clang++")
 
 
+def code_object_flags(*architectures: str) -> tuple[str, ...]:
+    """Every ROCm 6 loads version 5. Version 6, clang's default, needs ROCm 6.3, and only the
+    generic architectures need it."""
+    version = 6 if any("-generic" in name for name in architectures) else 5
+    return (f"-mcode-object-version={version}",)
+
+
 def _succeeds(command: list[str], source: str = "") -> bool:
     return subprocess.run(command, input=source.encode(), capture_output=True).returncode == 0
 
@@ -101,6 +108,11 @@ def find_nvcc(architecture: str) -> str | None:
     return None
 
 
+def version_of(compiler: str) -> str:
+    words = subprocess.run([compiler, "--version"], capture_output=True, text=True).stdout
+    return next((line for line in words.splitlines() if re.search(r"\d\.\d", line)), words)
+
+
 def find_compiler(backend: str, architecture: str) -> str | None:
     return find_clang(architecture) if backend == "hip" else find_nvcc(architecture)
 
@@ -114,7 +126,8 @@ def compile_command(backend: str, architecture: str, generation: str, cxx: str) 
     if compiler is None:
         raise MissingTool(f"no compiler for {architecture} was found: {ADVICE[backend]}")
     if backend == "hip":
-        return [compiler, *_AMD_FLAGS, f"--offload-arch={architecture}"]
+        version = code_object_flags(architecture)
+        return [compiler, *_AMD_FLAGS, *version, f"--offload-arch={architecture}"]
     virtual = architecture.replace("sm_", "compute_")
     code = f"-gencode=arch={virtual},code={architecture}"
     # ccache needs -c, and sccache obeys the later of -c and -cubin.

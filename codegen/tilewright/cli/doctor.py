@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 import click
 
 from tilewright.cli.output import Row, format_option, print_rows
+
+# By CUDA's major version, from its compatibility table.
+_FIRST_DRIVER = {12: 525, 13: 580}
 
 
 def _loadable(*names: str) -> str | None:
@@ -24,6 +28,41 @@ def _loadable(*names: str) -> str | None:
 
 def _row(what: str, found: str | None, needed_for: str, advice: str) -> Row:
     return {"what": what, "found": bool(found), "for": needed_for, "detail": found or advice}
+
+
+def _version(library: str, function: str) -> int:
+    version = ctypes.c_int()
+    ctypes.CDLL(library)[function](ctypes.byref(version))
+    return version.value
+
+
+def _hip_runtime() -> Row:
+    """It is looked for as runtime/hip_backend.cpp does."""
+    names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"]
+    own = [f"{prefix}/lib/libamdhip64.so" for prefix in [os.environ.get("ROCM_PATH")] if prefix]
+    advice = "install a ROCm that supports your GPU, 6.0 or later, and set ROCM_PATH"
+    if found := _loadable(*own, *names, "/opt/rocm/lib/libamdhip64.so"):
+        major, minor = divmod(_version(found, "hipRuntimeGetVersion") // 100_000, 100)
+        found = f"{found}, HIP {major}.{minor}"
+        if major < 6:
+            found, advice = None, f"{found}, is too old: {advice}"
+    return _row("HIP runtime", found, "running on AMD", advice)
+
+
+def _cuda_driver(nvcc: str | None) -> Row:
+    """The code of a later CUDA than the driver's does not load."""
+    from tilewright.building.toolchain import version_of
+
+    release = re.search(r"release (\d+)", version_of(nvcc)) if nvcc else None
+    toolkit = int(release[1]) if release else min(_FIRST_DRIVER)
+    needs = [f"{first} or later for CUDA {n}" for n, first in _FIRST_DRIVER.items() if n >= toolkit]
+    advice = f"install NVIDIA's driver: {', '.join(needs) or f'one for CUDA {toolkit}'}"
+    if found := _loadable("libcuda.so.1"):
+        major, minor = divmod(_version(found, "cuDriverGetVersion") // 10, 100)
+        found = f"{found}, CUDA {major}.{minor}"
+        if major < toolkit:
+            found, advice = None, f"{found}, is too old for code from CUDA {toolkit}; {advice}"
+    return _row("CUDA driver", found, "running on NVIDIA", advice)
 
 
 def _findings() -> Iterator[Row]:
@@ -45,12 +84,8 @@ def _findings() -> Iterator[Row]:
 
     zstd = _loadable("libzstd.so.1")
     yield _row("zstd", zstd, "running any kernel", "Debian: apt install libzstd1")
-    prefixes = (os.environ.get("ROCM_PATH"), "/opt/rocm")
-    in_prefixes = [f"{prefix}/lib/libamdhip64.so" for prefix in prefixes if prefix]
-    hip = _loadable(*in_prefixes, "libamdhip64.so.7", "libamdhip64.so.6")
-    yield _row("HIP runtime", hip, "running on AMD", "install ROCm 6 or later, and set ROCM_PATH")
-    cuda = _loadable("libcuda.so.1")
-    yield _row("CUDA driver", cuda, "running on NVIDIA", "install NVIDIA's driver, 525 or later")
+    yield _hip_runtime()
+    yield _cuda_driver(toolchain.find_compiler("cuda", "sm_80"))
     for name, kind, vendor in (("hiprtc", Hiprtc, "AMD"), ("NVRTC", Nvrtc, "NVIDIA")):
         path = None
         with suppress(toolchain.MissingTool):

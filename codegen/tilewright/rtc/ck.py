@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tilewright import paths
 from tilewright.building.ck.headers import find_ck
+from tilewright.building.toolchain import code_object_flags
 from tilewright.emit.ck.shards import fp8_encoding
 from tilewright.emit.ck.signature import signature_of
 from tilewright.emit.ck.sources import has_run_time_form, render_instances
@@ -36,7 +37,8 @@ def program_of_ck(instance: Instance) -> Program:
         **signature.template.arguments(params),
     )
     header = render_instances([instance]).decode()
-    options = (*_OPTIONS, f"-DCK_USE_OCP_FP8={int(fp8_encoding(instance) == 'ocp')}")
+    fp8 = f"-DCK_USE_OCP_FP8={int(fp8_encoding(instance) == 'ocp')}"
+    options = (*_OPTIONS, *code_object_flags(target.architecture), fp8)
     headers = {"instance.hpp": header, **ck_headers(find_ck(), tuple(_INCLUDE.findall(header)))}
     return Program(source.decode(), headers, options, target.architecture, target.backend)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from tilewright import manifest, paths
 from tilewright.building.ck.headers import Headers, find_headers, rocm_prefixes
 from tilewright.building.memory import budget_mib
-from tilewright.building.toolchain import MissingTool, clang_candidates
+from tilewright.building.toolchain import MissingTool, clang_candidates, code_object_flags
 from tilewright.emit.ck import shard_names
 from tilewright.emit.folder import write_atomically, write_if_changed
 from tilewright.emit.templates import render
@@ -30,7 +30,7 @@ _FLAGS = (
 
 def compile_command(headers: Headers, architectures: Sequence[str]) -> list[str]:
     """Compiles a shard to an object, once given a source and an output."""
-    flags = [*_FLAGS, *headers.flags, *rocm_flags(headers)]
+    flags = [*_FLAGS, *headers.flags, *rocm_flags(headers), *code_object_flags(*architectures)]
     flags += [f"--offload-arch={architecture}" for architecture in architectures]
     complaints = ""
     for clang in dict.fromkeys(path for path in clang_candidates() if os.access(path, os.X_OK)):
