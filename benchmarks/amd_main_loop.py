@@ -7,8 +7,6 @@ with 1 if any figure is worse than CK's. `--listing` also prints the loop.
 from __future__ import annotations
 
 import argparse
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +15,7 @@ from pathlib import Path
 
 import yaml
 
+from amd_disassembly import Code, branch_target, disassemble
 from tilewright import paths
 from tilewright.building.resources import amd_resources
 from tilewright.building.toolchain import compile_command
@@ -68,24 +67,12 @@ def compile_instance(folder: Path, command: list[str]) -> Path:
     return code_object
 
 
-def disassemble(code_object: Path, clang: str) -> dict[int, str]:
-    """Each instruction, by its address."""
-    objdump = shutil.which("llvm-objdump", path=Path(clang).resolve().parent)
-    if objdump is None:
-        sys.exit(f"there is no llvm-objdump beside {clang} (Debian: apt install llvm-22)")
-    text = subprocess.check_output([objdump, "-d", code_object], text=True)
-    lines = re.findall(r"^\t(.*?)\s*// ([0-9A-F]+):", text, re.MULTILINE)
-    return {int(address, 16): instruction for instruction, address in lines}
-
-
-def main_loop(code: dict[int, str]) -> list[str]:
+def main_loop(code: Code) -> list[str]:
     """The shortest backward branch that spans a matrix instruction."""
     loops = []
     for end, instruction in code.items():
-        if branch := re.fullmatch(r"s_c?branch\w* (\d+)", instruction):
-            start = end + 4 + 4 * (int(branch[1]) - 2**16)
-            if int(branch[1]) >= 2**15:
-                loops.append([text for address, text in code.items() if start <= address <= end])
+        if (start := branch_target(end, instruction)) is not None:
+            loops.append([text for address, text in code.items() if start <= address <= end])
     return min((loop for loop in loops if any("v_mfma" in text for text in loop)), key=len)
 
 
@@ -97,7 +84,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         code_object = compile_instance(Path(folder), command)
         resources = amd_resources(code_object.read_bytes())[INSTANCE]
-        loop = main_loop(disassemble(code_object, command[0]))
+        loop = main_loop(disassemble(code_object, command[0])[INSTANCE])
 
     ours = Counter(
         kind for text in loop for kind, prefixes in KINDS.items() if text.startswith(prefixes)

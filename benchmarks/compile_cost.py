@@ -19,14 +19,14 @@ def main(spec: Path, targets: tuple[str, ...]) -> None:
     for target in selection.points:
         kernels = TargetKernels(target, selection.instances(target), selection.spec.catalog)
         results = [compile_shard(shard) for shard in kernels.shards]
-        for cost, _ in results:
+        for cost, *_ in results:
             if not cost.succeeded:
                 sys.exit(cost.output)
-        cpu_seconds, count = sum(cost.cpu_seconds for cost, _ in results), len(kernels.instances)
-        spills = {name: r.spills for _, found in results for name, r in found.items() if r.spills}
+        cpu_seconds, count = sum(cost.cpu_seconds for cost, *_ in results), len(kernels.instances)
+        spills = {n: r.spills for each in results for n, r in each.resources.items() if r.spills}
         print(f"{target.name}: {count} instances and {len(kernels.helpers)} helpers")
         print(f"  CPU time     {cpu_seconds:.1f} s, {cpu_seconds / count:.2f} s an instance")
-        print(f"  peak memory  {max(cost.peak_mib for cost, _ in results):.0f} MiB")
+        print(f"  peak memory  {max(cost.peak_mib for cost, *_ in results):.0f} MiB")
         print(f"  spills       {spills or 'none'}")
 
 

@@ -1,6 +1,7 @@
 """Compiles every family's default preset in every type and layout, and a seeded sample of `all`.
 
-Names each instance that fails, warns or spills, and exits with 1 if any failed.
+Names each instance that fails, warns or spills, and exits with 1 if any failed. An AMD kernel also
+fails if its code can reach a barrier with an LDS write in flight.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from itertools import chain, islice, zip_longest
 
 import click
 
+from amd_disassembly import unguarded_barriers
 from shard_compiler import compile_shard
 from tilewright.emit.kernels import Shard, TargetKernels
 from tilewright.errors import Place, TilewrightError
@@ -49,8 +51,11 @@ def sample_of_all(families: list[Family], target: Target, size: int, seed: int) 
 
 
 def problems_of(shard: Shard) -> Iterator[tuple[str, str]]:
-    cost, resources = compile_shard(shard)
+    cost, resources, code = compile_shard(shard, with_code=True)
     if cost.succeeded:
+        for name, instructions in code.items():
+            if barriers := unguarded_barriers(instructions):
+                yield "FAILED", f"{name}: an LDS write is in flight at {barriers[0]:#x}"
         for name, used in resources.items():
             if used.spills:
                 yield "SPILLS", f"{name}: {used.spills} registers"

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from amd_disassembly import Code, disassemble
 from process_cost import Cost, measure
 from tilewright import paths
 from tilewright.building.resources import READERS, Resources
@@ -17,9 +18,10 @@ from tilewright.emit.kernels import Shard
 class Compiled(NamedTuple):
     cost: Cost
     resources: dict[str, Resources]  # by id; empty after a failure, and on an emulated target
+    code: dict[str, Code]  # likewise, and only if it was asked for on AMD
 
 
-def compile_shard(shard: Shard) -> Compiled:
+def compile_shard(shard: Shard, with_code: bool = False) -> Compiled:
     target = shard.kernels[0].instance.target
     command = compile_command(target.backend, target.architecture, target.generation, "c++")
     with tempfile.TemporaryDirectory() as scratch:
@@ -27,4 +29,6 @@ def compile_shard(shard: Shard) -> Compiled:
         source.write_bytes(render_shard("benchmark", shard))
         cost = measure(*command, f"-I{paths.INCLUDE}", source, "-o", image)
         read = READERS.get(target.backend)
-        return Compiled(cost, read(image.read_bytes()) if read and cost.succeeded else {})
+        resources = read(image.read_bytes()) if read and cost.succeeded else {}
+        wanted = with_code and resources and target.backend == "hip"
+        return Compiled(cost, resources, disassemble(image, command[0]) if wanted else {})

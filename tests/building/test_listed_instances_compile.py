@@ -51,7 +51,7 @@ def test_the_extreme_tiles_and_a_sample_compile(tmp_path, name, dtype, layout, d
     kernels = TargetKernels(target, {i.id: i for i in sample}.values(), spec.catalog)
     compiled = set()
     for shard in kernels.shards:
-        cost, resources = compile_shard(shard)
+        cost, resources, _ = compile_shard(shard)
         assert cost.succeeded, f"{[kernel.instance.id for kernel in shard.kernels]}\n{cost.output}"
         compiled.update(resources)
     assert compiled >= {instance.id for instance in sample}
