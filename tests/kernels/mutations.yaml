@@ -2,12 +2,7 @@
 access.hpp:
   '#include "tilewright/device/platform.hpp"': '#include "mutation.hpp"'
 main_loop.hpp:
-  "lds_barrier();": "TW_REMOVABLE(lds_barrier);"
   "range.last_depth": '(range.last_depth - mutated("dropped_element"))'
-epilogue.hpp:
-  "wave_barrier();": "TW_REMOVABLE(wave_barrier);"
-reduce.hpp:
-  "lds_barrier();": "TW_REMOVABLE(lds_barrier);"
 matrix_source.hpp:
   "line < lines_left_": 'line < lines_left_ + mutated("scalar_read")'
   "(lines - 1) * pitch_": '(lines - 1 + mutated("buffer_read")) * pitch_'

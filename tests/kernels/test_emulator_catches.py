@@ -9,7 +9,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kernel_support import assert_passes_check, build_for, pipelines_on, target_named, tiled
+from kernel_support import (
+    assert_passes_check,
+    build_for,
+    emulator_command,
+    pipelines_on,
+    target_named,
+    tiled,
+)
 from support import UNOPTIMISED, cli, need, write_spec
 from tilewright import TilewrightError, paths
 from tilewright.verify.gemm import gemm_cases
@@ -21,20 +28,55 @@ DEVICE = paths.INCLUDE / "tilewright" / "device"
 TARGET = target_named("emu-gfx942")
 SCALAR = {"vec_a": 1, "vec_b": 1, "vec_c": 1}
 BLOCK_SUM = {"family": "reduce", "dtype": "f32", "reduction": "sum", "preset": "minimal"}
+CONVOLUTIONS = [
+    {"family": "conv_fwd_mma", "preset": "minimal", "vec": 8, "tile_m": 64},
+    {"family": "conv_fwd_direct", "where": ["tile_n == 32 and vec == 1"]},
+    {"family": "conv_fwd_strips", "where": ["width == 3 and step == 1 and vec == 8"]},
+    {"family": "conv_fwd_depthwise", "where": ["vec == 8 and pixels_at_once == 2"]},
+    {"family": "conv_bwd_weight_depthwise", "where": ["vec == 8 and taps_at_once == 3"]},
+]
+
+
+# Which instances reach a header's barriers. For any other header, all are tried.
+REACHED_BY = {
+    "epilogue.hpp": {"op": "gemm"},
+    "reduce.hpp": {"op": "reduce"},
+    "conv_output.hpp": {"family": "conv_fwd_mma"},
+    "conv_helpers.hpp": {"family": "conv_bwd_weight_depthwise"},
+    "conv_direct.hpp": {"family": "conv_fwd_direct"},
+    "depthwise_strips.hpp": {"family": "conv_fwd_strips"},
+}
+BARRIER = re.compile(r"\b(block|lds|wave)_barrier\(\)(?! \{)")
 
 
 def barriers():
-    """Each barrier that an AMD kernel has, and a filter for the instances that reach it."""
-    for name, wanted in (
-        ("main_loop", None),
-        ("epilogue", {"op": "gemm"}),
-        ("reduce", {"op": "reduce"}),
-    ):
-        for number, line in enumerate((DEVICE / f"{name}.hpp").read_text().splitlines(), 1):
-            if pipeline := re.search(r"void run_(\w+)\(", line):
-                wanted = {"pipeline": pipeline[1]}
-            if re.search(r"(lds|wave)_barrier\(\);", line) and wanted != {"pipeline": "async"}:
-                yield pytest.param(f"{name}.hpp:{number}", wanted, id=f"{name}:{number}")
+    """The header and line of each barrier that the preprocessor leaves in for an AMD target."""
+    source = "".join(f'#include "{path}"\n' for path in sorted(DEVICE.rglob("*.hpp")))
+    found = set()
+    for name in ("emu-gfx90a", "emu-gfx942", "emu-gfx950", "emu-gfx1100", "emu-gfx1201"):
+        command = [*emulator_command(target_named(name)), "-E", "-"]
+        header, number = None, 0
+        for line in subprocess.check_output(command, input=source, text=True).splitlines():
+            if marker := re.match(r'# (\d+) "(.*)"', line):
+                header, number = Path(marker[2]), int(marker[1])
+                continue
+            if BARRIER.search(line):
+                found.add((str(header.relative_to(DEVICE)), number))
+            number += 1
+    return sorted(found)
+
+
+BARRIERS = barriers()
+
+
+def instances_reaching(library, header, number):
+    above = (DEVICE / header).read_text().splitlines()[:number]
+    pipelines = re.findall(r"void run_(\w+)\(", "".join(above))
+    if header == "main_loop.hpp":
+        return library.instances(op="gemm", pipeline=pipelines[-1])
+    if header == "depthwise.hpp":
+        return [each for each in library.instances() if each.family.endswith("_depthwise")]
+    return library.instances(**REACHED_BY.get(header, {}))
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +84,11 @@ def mutated_headers(tmp_path_factory):
     include = tmp_path_factory.mktemp("mutated")
     device = shutil.copytree(DEVICE, include / "tilewright" / "device")
     shutil.copy(HERE / "mutation.hpp", include)
+    for header, number in BARRIERS:
+        lines = (device / header).read_text().splitlines(keepends=True)
+        removable = rf'(mutated("{header}:{number}") ? void() : \g<0>)'
+        lines[number - 1] = BARRIER.sub(removable, lines[number - 1])
+        (device / header).write_text("".join(lines))
     for name, replacements in yaml.safe_load((HERE / "mutations.yaml").read_text()).items():
         text = (device / name).read_text()
         for old, new in replacements.items():
@@ -56,6 +103,7 @@ def library(mutated_headers, tmp_path_factory):
     entries = [tiled(TARGET, **axes) for axes in pipelines_on(TARGET)]
     entries += [tiled(TARGET, dtype, **SCALAR) for dtype in ("bf16", "tf32")]
     entries.append(BLOCK_SUM | {"threads": 256})
+    entries += [{"dtype": "f16", "layout": "nhwc"} | axes for axes in CONVOLUTIONS]
     return build_for(TARGET, tmp_path_factory, entries, {"CXXFLAGS": f"-iquote {mutated_headers}"})
 
 
@@ -65,20 +113,22 @@ def test_the_copy_passes_without_a_mutation(library, order, monkeypatch):
     assert_passes_check(library)
 
 
-@pytest.mark.parametrize(("barrier", "wanted"), list(barriers()))
-def test_a_removed_barrier_is_caught(library, barrier, wanted, monkeypatch):
+@pytest.mark.parametrize(("header", "number"), BARRIERS)
+def test_a_removed_barrier_is_caught(library, header, number, monkeypatch):
+    instances = instances_reaching(library, header, number)
+
     def failing():
-        reports = [check_instance(library, each) for each in library.instances(**wanted)]
+        reports = [check_instance(library, each) for each in instances]
         return {report.id for report in reports if report.status == "failed"}
 
-    monkeypatch.setenv("MUTATION", barrier)
+    monkeypatch.setenv("MUTATION", f"{header}:{number}")
     monkeypatch.delenv("TILEWRIGHT_EMU_ORDER", raising=False)
     by_default = failing()
     in_a_fixed_order = set()
     for order in ("forward", "reverse"):
         monkeypatch.setenv("TILEWRIGHT_EMU_ORDER", order)
         in_a_fixed_order |= failing()
-    assert by_default
+    assert by_default, "the library needs an instance, and check a case, that needs this barrier"
     assert by_default >= in_a_fixed_order
 
 
@@ -94,7 +144,7 @@ def test_a_removed_barrier_is_caught(library, barrier, wanted, monkeypatch):
     ],
 )
 def test_an_access_out_of_range_is_caught(library, mutation, dtype, message, monkeypatch):
-    (instance,) = library.instances(dtype=dtype, pipeline="prefetch", stages=1)
+    (instance,) = library.instances(op="gemm", dtype=dtype, pipeline="prefetch", stages=1)
     monkeypatch.setenv("MUTATION", mutation)
     assert message in check_instance(library, instance).detail
     monkeypatch.delenv("MUTATION")

@@ -16,6 +16,8 @@ from tilewright.verify.gemm import ACTIVATE, longest_random_k
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import Reals, compare, sample, sum_epsilon
 
+_MOST_COMPUTE_UNITS = 304  # of any built-in target
+
 
 @dataclass(frozen=True)
 class ConvShape:
@@ -191,6 +193,11 @@ def conv_cases(library: Library, instance: Instance) -> Iterator[ConvCase]:
     yield ConvCase(depthwise)
     yield ConvCase(shape(1, 139, 1, 1, (8, 9), (5, width), Window(step, 2, 2, 1), strip), gaps=1)
     yield ConvCase(shape(1, 139, 1, 1, (6, 8), (2, 5), uneven[0], Window(2, 1, 3, 2)), gaps=1)
+    if for_weights:  # enough splits for several threads of the second pass to share them
+        yield ConvCase(depthwise, splits=9)
+    if instance.family.endswith("_direct"):  # more images than blocks, so that a block takes two
+        images = _MOST_COMPUTE_UNITS * int(instance.params.get("min_blocks", 1)) + 1
+        yield ConvCase(shape(images, 1, 8, 8, (9, 8), (1, 1), plain, plain))
 
     dtype, _ = library.dtypes_of(instance)
     epilogue = str(instance.params.get("epilogue", "none"))
