@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <map>
@@ -15,12 +14,11 @@
 
 #include "error.hpp"
 #include "pack.hpp"
+#include "tuning_file.hpp"
 
 namespace tw::host {
 namespace {
 
-constexpr const char* kHeader = "tilewright-tuning\t1";
-constexpr size_t kKeyColumns = 4, kColumns = 7;  // one more may hold the runners-up
 constexpr int kMaxMiB = 256;
 
 struct Entries {
@@ -29,52 +27,17 @@ struct Entries {
   Winners none;
 };
 
-std::vector<std::string> split_at_tabs(const std::string& line) {
-  std::vector<std::string> cells(1);
-  for (const char c : line) {
-    if (c == '\t') {
-      cells.emplace_back();
-    } else {
-      cells.back() += c;
-    }
-  }
-  return cells;
-}
-
-void add_lines(Entries& entries, std::istream& file, const std::string& path) {
-  bool has_header = false;
-  std::string line;
-  for (int number = 1; std::getline(file, line); ++number) {
-    if (line.rfind("\xef\xbb\xbf", 0) == 0) line.erase(0, 3);
-    line.erase(line.find_last_not_of(" \t\r") + 1);
-    if (line.empty() || line[0] == '#') continue;
-    if (!has_header) {
-      if (line != kHeader) {
-        fail(TW_FAILED,
-             "%s:%d: not a tuning file of version 1, which starts with tilewright-tuning, a tab "
-             "and 1, without quotes",
-             path.c_str(), number);
-      }
-      has_header = true;
-      continue;
-    }
-    const std::vector<std::string> cells = split_at_tabs(line);
-    const bool is_whole = cells.size() == kColumns || cells.size() == kColumns + 1;
-    const std::string splits = is_whole ? cells[kKeyColumns + 1] : "";
-    if (splits.empty() || splits.size() > 9 ||
-        splits.find_first_not_of("0123456789") != line.npos) {
-      fail(TW_FAILED, "%s:%d: expected %zu columns between tabs, with a whole number of splits",
-           path.c_str(), number, kColumns);
-    }
-    const std::string& mode = cells[kKeyColumns - 1];
-    if (mode != "deterministic" && mode != "atomics") {
-      fail(TW_FAILED, "%s:%d: the mode is deterministic or atomics", path.c_str(), number);
-    }
-    Winners& winners = entries.by_problem[cells[0] + '\t' + cells[1] + '\t' + cells[2]];
-    (mode == "atomics" ? winners.with_atomics : winners.deterministic) =
-        Tuned{cells[kKeyColumns], std::atol(splits.c_str())};
-    entries.targets.insert(cells[1]);
-  }
+void add_lines(Entries& entries, std::string_view text, const std::string& path) {
+  const auto fault = tuning_file::parse(text, [&](const tuning_file::Result& result) {
+    if (result.rank > 0) return;
+    std::string key(result.device);
+    key.append("\t").append(result.target).append("\t").append(result.problem);
+    Winners& winners = entries.by_problem[key];
+    (result.mode == "atomics" ? winners.with_atomics : winners.deterministic) =
+        Tuned{std::string(result.id), result.splits};
+    entries.targets.emplace(result.target);
+  });
+  if (fault.why) fail(TW_FAILED, "%s:%d: %s", path.c_str(), fault.line, fault.why);
 }
 
 void add_file(Entries& entries, const std::string& path) {
@@ -85,7 +48,9 @@ void add_file(Entries& entries, const std::string& path) {
   }
   std::ifstream file(path);
   if (!file) fail(TW_FAILED, "cannot open %s: %s", path.c_str(), std::strerror(errno));
-  add_lines(entries, file, path);
+  std::ostringstream text;
+  text << file.rdbuf();
+  add_lines(entries, text.str(), path);
 }
 
 Line problem_key(const Planner& planner, int32_t target, const tw_problem& problem) {
@@ -102,8 +67,7 @@ std::shared_ptr<const Entries> entries() {
   if (!in_use) {
     const std::string path = library_folder() + kTable.name + ".tuning.tsv";
     const auto loaded = std::make_shared<Entries>();
-    std::istringstream built_in(kTable.tuning);
-    add_lines(*loaded, built_in, kTable.name);
+    add_lines(*loaded, kTable.tuning, kTable.name);
     if (access(path.c_str(), F_OK) == 0) add_file(*loaded, path);
     in_use = loaded;
   }

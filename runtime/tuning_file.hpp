@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 
 namespace tw::host::tuning_file {
@@ -69,7 +70,8 @@ const char* read_line(Text line, Visitor& visit) {
     const bool is_padded = cell != &result.device && (cell->front() == ' ' || cell->back() == ' ');
     if (is_padded || cell->front() == '"') return "a cell has quotes or spaces around it";
   }
-  if (!read_count(take(line, "\t"), result.splits) ||
+  if (result.target.empty() || result.problem.empty() || result.id.empty() ||
+      !read_count(take(line, "\t"), result.splits) ||
       !read_time(take(line, "\t"), result.microseconds)) {
     return "expected 7 columns between tabs, which end in an id, a whole number of splits and the "
            "microseconds";

@@ -1,4 +1,5 @@
-// The parser of tuning files as a module of its own, which tuning/tuning_file.py compiles and loads.
+// The parser of tuning files as a module of its own, which tuning/tuning_file.py compiles and
+// loads.
 #include "tuning_file.hpp"
 
 namespace tuning_file = tw::host::tuning_file;

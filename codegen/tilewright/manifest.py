@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tilewright.dtypes import SIZES
 from tilewright.errors import Place, SpecError, TilewrightError, unknown
+from tilewright.own_ops import own_ops_of
 
 if TYPE_CHECKING:
     from tilewright.model.target import Target
@@ -20,6 +22,16 @@ SOURCE_FILE = "src/manifest.json"
 Manifest = dict[str, Any]
 OWN_COLUMNS = ("id", "op", "family", "target")
 _LISTS = ("targets", "instances", "helpers")
+
+# The keys that readers rely on, with their types.
+Fields = Mapping[str, type]
+_TOP: Fields = dict.fromkeys(("name", "library", "source_id"), str) | dict.fromkeys(_LISTS, list)
+_TARGET: Fields = dict.fromkeys(("name", "slug", "architecture", "fp8"), str)
+_PACKED_TARGET: Fields = {"backend": str, "generation": str, "pack": str, "shards": list}
+_ROW: Fields = dict.fromkeys(OWN_COLUMNS, str) | {"params": dict, "threads": int, "lds_bytes": int}
+_RESOURCES: Fields = dict.fromkeys(("registers", "lds_bytes", "spills"), int)
+_BACKENDS = ("hip", "cuda", "emulator")
+_JSON_NAMES = {str: "text", int: "a whole number", list: "a list", dict: "an object"}
 
 
 def pack_name(library: str, target: Target) -> str:
@@ -45,14 +57,67 @@ def read_manifest(path: Path) -> Manifest:
         raise TilewrightError(
             f"there is no {path}; `tilewright build SPEC -o DIR` writes one"
         ) from None
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise TilewrightError(f"{path} is not a Tilewright manifest: {error}") from None
     if version != VERSION:
         raise TilewrightError(f"{path} has version {version}; this release reads {VERSION}")
-    for key in ("name", "library", "source_id", "build_id", *_LISTS):
-        if key not in manifest:
-            raise TilewrightError(f"{path} is not a Tilewright manifest: it lacks {key!r}")
+    try:
+        _check(manifest)
+    except ValueError as error:
+        raise TilewrightError(
+            f"{path} is not a Tilewright manifest: {error}. Generate or build its folder again."
+        ) from None
     return manifest
+
+
+def _check_fields(record: object, fields: Fields, what: str) -> None:
+    if not isinstance(record, dict):
+        raise ValueError(f"{what} is not an object")
+    for key, kind in fields.items():
+        if key not in record:
+            raise ValueError(f"{what} lacks {key!r}")
+        if type(record[key]) is not kind:
+            raise ValueError(f"the {key!r} of {what} is not {_JSON_NAMES[kind]}")
+
+
+def _check(manifest: Manifest) -> None:
+    is_built, has_packs = manifest.get("build_id", "") is not None, manifest.get("kind") != "ck"
+    _check_fields(manifest, {**_TOP, **({"build_id": str} if is_built else {})}, "it")
+    if not manifest["instances"]:
+        raise ValueError("it has no instances")
+    shard_counts = {}
+    for number, target in enumerate(manifest["targets"]):
+        what = f"targets[{number}]"
+        _check_fields(target, {**_TARGET, **(_PACKED_TARGET if has_packs else {})}, what)
+        if has_packs and target["backend"] not in _BACKENDS:
+            raise ValueError(unknown(f"backend of {what}", target["backend"], _BACKENDS))
+        if has_packs and {*map(type, target["shards"])} - {str}:
+            raise ValueError(f"the 'shards' of {what} are not all text")
+        shard_counts[target["name"]] = len(target["shards"]) if has_packs else 0
+
+    fields = {**_ROW, **({"shard": int} if has_packs else {})}
+    if is_built and has_packs:
+        fields["resources"] = dict
+    for key in _LISTS[1:]:
+        for number, row in enumerate(manifest[key]):
+            what = f"{key}[{number}]"
+            _check_fields(row, fields, what)
+            if row["target"] not in shard_counts:
+                raise ValueError(unknown(f"target of {what}", row["target"], shard_counts))
+            if has_packs and not 0 <= row["shard"] < shard_counts[row["target"]]:
+                raise ValueError(f"the target of {what} has no shard {row['shard']}")
+            if "resources" in row:
+                _check_fields(row["resources"], _RESOURCES, f"{what}.resources")
+            if {*map(type, row["params"].values())} - {int, str, bool}:
+                raise ValueError(f"the 'params' of {what} are not all whole numbers or text")
+            if has_packs and key == "instances":
+                dtype = row["params"].get("dtype")
+                if dtype not in SIZES or row["params"].get("out_dtype", dtype) not in SIZES:
+                    raise ValueError(f"the 'params' of {what} lack a known type")
+    try:
+        hash(tuple(own_ops_of(manifest).values()))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"its 'own_ops' are ill formed ({error})") from None
 
 
 def read_runnable(directory: Path) -> Manifest:

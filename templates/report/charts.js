@@ -49,7 +49,8 @@ const MOST_DOTS = 400;
 
 function resourcePlot(target, rows, width) {
   const [registers, lds, spills] = ["registers", "lds_bytes", "spills"].map(reader);
-  const limits = data.limits[target];
+  const isKnown = data.limits[target] !== null;
+  const limits = data.limits[target] ?? { registers: 8, lds_bytes: 8192 }; // only to span the axes
   const hasRegisters = rows.some((row) => registers(row) !== null);
   const [name, limit] = hasRegisters ? ["registers", limits.registers] : ["threads", 1024];
   const across = reader(name);
@@ -88,6 +89,7 @@ function resourcePlot(target, rows, width) {
     });
   }
 
+  if (!isKnown) return plot(width, 280, target, ...axes, dots);
   return plot(width, 280, target, ...axes, (x, y) => [
     svg("path", { class: "limit", d: `M${x(0)} ${y(ldsLimit)}H${x(limit)}V${y(0)}` }),
     svg(
@@ -113,7 +115,7 @@ function drawResources(rows) {
     spec: "The families' own estimates. A built folder gives the compiler's figures.",
   };
   const hint = sources[data.stage];
-  const hasEmulated = Object.values(data.limits).some((limits) => limits.backend === "emulator");
+  const hasEmulated = Object.keys(data.limits).some((target) => target.startsWith("emu-"));
   show("resources-hint", hasEmulated ? hint : hint.replace(/ Emulated.*/, ""));
   const targets = [...groupBy(rows, reader("target"))];
   show("resources", targets.map(() => html("div")));
@@ -130,16 +132,18 @@ function drawRoofline() {
   const results = series.flatMap((each, index) =>
     each.results.map((result) => ({ ...result, colour: `color: var(--series-${index % 4})` })),
   );
+  // Without a count of operations, a result has no place in the plot, and memory is its roof.
+  const counted = results.filter((result) => result.tflops !== null);
   const ridge = (1000 * tflops.rate) / gbps.rate;
-  const across = logAxis("operations per byte", [ridge, ...results.map(intensityOf)]);
-  const up = logAxis("TFLOP/s", [tflops.rate, roofAt(across.least), ...results.map((r) => r.tflops)]);
+  const across = logAxis("operations per byte", [ridge, ...counted.map(intensityOf)]);
+  const up = logAxis("TFLOP/s", [tflops.rate, roofAt(across.least), ...counted.map((r) => r.tflops)]);
 
   const marks = (x, y) => [
     svg("polyline", {
       class: "roof",
       points: [across.least, ridge, across.greatest].map((at) => `${x(at)},${y(roofAt(at))}`).join(" "),
     }),
-    ...results.map((result) =>
+    ...counted.map((result) =>
       svg(
         "circle",
         { cx: x(intensityOf(result)), cy: y(result.tflops), r: 4, style: result.colour },
@@ -147,19 +151,23 @@ function drawRoofline() {
       ),
     ),
   ];
-  show("roofline", plot(byId("roofline").clientWidth, 400, target, across, up, marks));
+  byId("roofline").hidden = !counted.length;
+  if (counted.length) show("roofline", plot(byId("roofline").clientWidth, 400, target, across, up, marks));
   show(
     "roofline-hint",
     emulated ? html("span", { class: "danger" }, "These ran on the CPU, and say nothing about a GPU. ") : "",
-    `Roofs: ${short(tflops.rate)} TFLOP/s (${tflops.source === "nominal" ? "nominal, for 16-bit matrix instructions" : tflops.source})`,
-    ` and ${short(gbps.rate)} GB/s (${gbps.source}).`,
+    counted.length
+      ? `Roofs: ${short(tflops.rate)} TFLOP/s (${tflops.source === "nominal" ? "nominal, for 16-bit matrix instructions" : tflops.source}) and`
+      : "Roof:",
+    ` ${short(gbps.rate)} GB/s (${gbps.source}).`,
     series.map((each, index) => html("span", { style: `color: var(--series-${index % 4})` }, ` ● ${each.name}`)),
   );
-  const share = (result) => result.tflops / roofAt(intensityOf(result));
+  const share = (result) =>
+    result.tflops === null ? result.gbps / gbps.rate : result.tflops / roofAt(intensityOf(result));
   drawList("results", results, [
     ["problem", "name", (r) => html("span", { title: r.instance }, html("span", { style: r.colour }, "● "), r.name)],
     ["µs", "number", (r) => short(r.us)],
-    ["TFLOP/s", "number", (r) => short(r.tflops)],
+    ["TFLOP/s", "number", (r) => (r.tflops === null ? "" : short(r.tflops))],
     ["GB/s", "number", (r) => short(r.gbps)],
     ["of the roof", "number bar", (r) => `${Math.round(100 * share(r))}%`, share],
   ]);

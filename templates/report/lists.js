@@ -16,7 +16,8 @@ function drawList(id, records, fields) {
 }
 
 function drawRules(terms) {
-  const records = data.removed
+  byId("rules-card").hidden = !data.removed;
+  const records = (data.removed ?? [])
     .map(([target, family, rule, why, count]) => ({ target, family, rule, why, count }))
     .filter(({ target, family }) => recordPasses(terms, { target, family }));
   const rules = [...groupBy(records, ({ family, rule, why }) => `${family} ${rule} ${why}`).values()]

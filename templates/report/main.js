@@ -12,7 +12,7 @@ function drawSummary() {
     "summary",
     figure("instances", whole(data.ids.length)),
     figure("families", whole(valuesOf("family").length)),
-    figure("removed by rules", compact(sum(data.removed, (each) => each.at(-1)))),
+    data.removed ? figure("removed by rules", compact(sum(data.removed, (each) => each.at(-1)))) : "",
     valuesOf("spills").length ? figure("with spills", whole(spilling), spilling ? "danger" : "") : "",
     data.costs.length ? figure("CPU to compile, estimated", duration(sum(data.costs, (c) => c.estimated))) : "",
   );

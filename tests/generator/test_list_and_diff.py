@@ -106,7 +106,8 @@ def test_registers_and_spills():
     for folder, registers, spills in (("a", 90, 0), ("b", 128, 0), ("c", 128, 7)):
         run("generate", plain("s.yaml", 64), "-o", folder)
         manifest = json.loads(Path(folder, "manifest.json").read_text())
-        manifest["instances"][0]["resources"] = {"registers": registers, "spills": spills}
+        resources = {"registers": registers, "lds_bytes": 0, "spills": spills}
+        manifest["instances"][0]["resources"] = resources
         write(f"{folder}/manifest.json", json.dumps(manifest))
     assert diff("a", "b") == (0, [("registers", T64, "gfx942", 90, 128)])
     assert diff("b", "c") == (3, [("spills", T64, "gfx942", 0, 7)])

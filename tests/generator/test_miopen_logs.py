@@ -1,5 +1,6 @@
 """MIOpenDriver lines, as they are pasted from a log or a script."""
 
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,13 @@ PASTED = {
     "with a comment": f"{COMMAND} # the first layer",
     "backslashes": f"MIOpenDriver \\\n  convfp16 {FIRST} \\\n  {SECOND} -F \\\n 1",
     "wrapped by a mailer": f"MIOpenDriver convfp16 {FIRST}\n{SECOND}\n\n  -F 1\nThanks",
+    "wrapped inside a number": COMMAND.replace("-W 30", "-W 3\n0"),
+    "wrapped after a flag": COMMAND.replace("-W 30", "-W\n30"),
+    "quoted in a mail": f"> > MIOpenDriver convfp16 {FIRST}\n> > {SECOND}\n>\n> > -F 1\nThanks",
+    "quoted without the program": "> " + COMMAND.partition(" ")[2],
+    "quoted with backslashes": f"> MIOpenDriver \\\n> convfp16 {FIRST} \\\n> {SECOND} -F \\\n> 1",
+    "redirected on the next line": f"{COMMAND} \\\n  > conv.log",
+    "among other commands": f"ls -l\n{COMMAND}\npython -m train -n 3\n{COMMAND}\n17\n- done",
     "in backticks": f"It is slow: `{COMMAND} -g 2`",
     "windows": COMMAND.replace("./bin/MIOpenDriver", '"C:\\ROCm\\MIOpenDriver.exe"'),
     "long flags": "convfp16 --batchsize 8 --in_channels 6 --in_h 28 --in_w 30 --out_channels 4 "
@@ -58,6 +66,50 @@ def problems(text):
 @pytest.mark.parametrize("text", PASTED.values(), ids=PASTED)
 def test_a_command_as_it_is_pasted(text):
     assert problems(text) == [("conv_fwd", "f16", "nchw", SHAPE)]
+
+
+@pytest.mark.parametrize("quote", ["", "> "])
+def test_a_log_that_is_wrapped_at_any_width_gives_its_problem(quote):
+    layouts = " --in_layout NHWC --fil_layout NHWC --out_layout NHWC -m"
+    line = PREFIX + COMMAND.replace(" -m", layouts)
+    for width in range(45, len(line)):
+        by_columns = [line[start : start + width] for start in range(0, len(line), width)]
+        for parts in (by_columns, textwrap.wrap(line, width, break_on_hyphens=False)):
+            text = "".join(f"{quote}{part}\n" for part in parts)
+            assert problems(2 * text) == [("conv_fwd", "f16", "nhwc", SHAPE)], text
+
+
+def test_a_logged_command_that_is_cut_anywhere_before_its_direction_is_refused():
+    for end in range(COMMAND.index("-F 1") + 3):
+        for rest in ("", f"\n{PREFIX}{COMMAND}"):
+            with pytest.raises(SpecError, match=r"^miopen\.log:2: "):
+                read(f"{PREFIX}{COMMAND}\n{PREFIX}{COMMAND[:end]}{rest}")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("MIOpenDriver convfp16", ":1: this command is cut short: it ends before -n"),
+        ("conv -n 64 -c 3 -H 224 -W 22", ":1: this command is cut short: it ends before -k"),
+        (f"conv {FIRST} -p 1 -q 1 -u 2", ":1: this command is cut short: it ends before -v"),
+        ("conv -F 1 -W 22\n4", ":2: 4 may be the end of `-W 22`"),
+        (f"conv {FIRST}\n--new_thing 1 -F 1", ":1: unknown flag '--new_thing'"),
+        (f"[rank0] MIOpenDriver conv {FIRST}\n[rank0] {SECOND}", ":2: these flags belong to no"),
+        (f"ver convfp16 {FIRST}\n{COMMAND}", ":1: these flags belong to no command"),
+    ],
+)
+def test_a_part_of_a_command_is_not_taken_for_the_whole(text, words):
+    with pytest.raises(SpecError) as error:
+        read(text)
+    assert words in str(error.value)
+
+
+def test_notes_count_other_ops_and_name_a_command_that_may_be_cut():
+    others = "MIOpenDriver pool -n 1\n -H 2 -W 2 -y 2\nrocblas-bench -f gemm -m 1 -n 2 -k 3\n"
+    notes = []
+    read_workload(Path(write("m.log", f"conv {FIRST}\n{2 * LOG}{others}")), note=notes.append)
+    assert notes[0].endswith("other ops are passed over: 2 bnormfp16, 1 pool, 1 rocblas-bench")
+    assert notes[1].startswith("m.log:1: the command ends before -F") and len(notes) == 2
 
 
 def test_a_row_has_its_first_line():

@@ -146,6 +146,26 @@ def test_a_built_folder_with_bench_results(open_report):
     page.wait_for_timeout(100)
     assert settled(page).evaluate("document.documentElement.scrollWidth") <= 400
 
+    Path("moved").mkdir()
+    for file in ("libkernels.so", "kernels.gfx942.pack", "manifest.json", "manifest.py"):
+        shutil.copy(Path("out", file), "moved")
+    page = open_report("moved", "--bench", "bench.json")
+    expect(page.locator("#resources")).to_contain_text("limits: 512, 64 KiB")
+    assert page.locator("#rules").is_hidden() and page.locator("#roofline circle").count() == 2
+    write("moved/manifest.json", Path("out/manifest.json").read_text().replace("gfx942", "mine"))
+    page = open_report("moved", "--bench", "bench.json")
+    assert page.locator("#resources circle").count() and not page.locator(".limit").count()
+
+
+def test_a_result_without_operations_is_set_against_the_memory_roof(open_report):
+    path = spec("family: toy")
+    result = {"name": "norm", "us": 9, "tflops": None, "gbps": 500, "instance": ids(path)[0]}
+    write("bench.json", json.dumps([result]))
+    write("bench.csv", f"name,us,tflops,gbps,instance\nnorm,9,,500,{result['instance']}\n")
+    for file in ("bench.json", "bench.csv"):
+        page = open_report(path, "--bench", file, "--peak-gbps", 2000)
+        assert cells(page, "#results tr")[1][2:] == ["", "500", "25%"]
+
 
 def test_only_a_report_is_replaced_and_slips_get_a_message():
     path = spec("family: toy")

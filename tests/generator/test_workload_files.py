@@ -99,6 +99,14 @@ def test_a_file_as_it_is_saved(text):
         ("m,n,k,layout\n1,1,1,nhwc\n", "unknown layout"),
         ('name,m,n,k\n"a\nb",1,1,1\n"c,1,1,1\nd,1,1,1\n', "w.csv:4: broken CSV"),
         ("m,n,k,shape,axes\n1,1,1,4x4,0\n", "has no shape"),
+        (
+            'shape,axes\n"4,096",0\n',
+            "w.csv:2: shape is '4,096', where a comma or a space",
+        ),
+        ("shape,axes\n8 128,0\n", "may group thousands or part two axes"),
+        ('shape,axes\n"(4,096,1,024)",0\n', "may group thousands"),
+        ('shape,axes\n"(4,128, 1,280)",0\n', "may group thousands"),
+        ('shape,axes\n"4,5x6",0\n', "shape is '4,5'"),
         ("shape,axes\n4x4,2\n", "unknown axis '2'"),
         ("shape,axes\n4x4,1 -1\n", "one axis twice"),
         ("shape,axes\n1x1x1x1x1x1x1,0\n", "the most is 6"),
@@ -136,6 +144,30 @@ def test_convolutions_and_their_defaults():
 def test_reductions(cells):
     (row,) = read(f"shape,axes,reduction\n{cells},Max\n")
     assert row == ReduceRow("line 2", Place("w.csv", 2), "f16", None, (4, 5, 6), (0, 2), "max")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["4,096 x 128", "4.096x128", "4 096 \xd7 128", "(4096,128)", "[4096, 128]", "4096 128"],
+)
+def test_a_shape_may_group_thousands(cell):
+    assert read(f'shape,axes\n"{cell}",1\n')[0].shape == (4096, 128)
+
+
+def test_no_row_with_valid_sizes_is_passed_over_in_silence():
+    text = (
+        'name,m,n,k\n#1 qkv,1,4096,4096\n"#2 mlp",2,4096,4096\ntotal,3,64,64\nok,4,64,64\n'
+        "# gone,5,6,7\n#3 is missing\nTotal,10,8320,8320\n"
+    )
+    notes = []
+    rows = read_workload(Path(write("w.csv", text)), note=notes.append)
+    assert [(row.name, row.m) for row in rows] == [
+        *(("#1 qkv", 1), ("#2 mlp", 2), ("total", 3), ("ok", 4))
+    ]
+    assert notes == [
+        "rows that start with # are passed over: w.csv:6",
+        "rows that are totals are passed over: w.csv:8",
+    ]
 
 
 def test_only_a_row_without_a_type_stands_for_each_default():

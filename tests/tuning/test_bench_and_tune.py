@@ -180,3 +180,10 @@ def test_tune_leaves_another_kind_of_file_alone(folder):
     before = path.read_text()
     result = cli("tune", folder, "--workload", path, "-o", path, ok=False)
     assert "workload.csv:1: not a tuning file" in result.stderr and path.read_text() == before
+
+
+def test_a_name_is_printed_whole_in_an_ascii_locale(folder):
+    (folder / "rows.csv").write_text("name,m,n,k\nGröße 层,8,8,8\n", "utf-8")
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = cli("bench", folder, "--workload", folder / "rows.csv", "--repeats", 1, env=env)
+    assert "Größe 层" in result.stdout

@@ -10,6 +10,7 @@ import pytest
 import tilewright
 from support import ROOT, need
 from tilewright import TilewrightError
+from tilewright.tuning.tuning_file import Timed, TuningFile, parse_tuning
 
 HEADER = "tilewright-tuning\t1"
 PARTIAL_BYTES = 24 * 16 * 4
@@ -114,6 +115,12 @@ def test_a_file_as_a_spreadsheet_saves_it(folder, choose, ids):
         (f"{HEADER}\n\n{line('a')[:30]}", "t.tsv:3: expected 7 columns"),
         (f"{HEADER}\n{line('a', -1)}", "t.tsv:2: .* whole number of splits"),
         (f"{HEADER}\n{line('a', mode='fast')}", "t.tsv:2: .* deterministic or atomics"),
+        (f"{HEADER}\r\n{line('a', mode='Deterministic')}", "t.tsv:2: .* in lower case"),
+        (f"{HEADER}\r{line('a', '1_0')}", "t.tsv:2: .* whole number of splits"),
+        (f"{HEADER}\n{line('a').replace('1.50', '1e999')}", "t.tsv:2: .* microseconds"),
+        (f"{HEADER}\n{line('a')}\tb:0", "t.tsv:2: expected the runners-up"),
+        (f"{HEADER}\n{line('')}", "t.tsv:2: expected 7 columns"),
+        (f"{HEADER}\n{line('a ')}", "t.tsv:2: a cell has quotes or spaces"),
     ],
 )
 def test_a_bad_file_is_named_and_changes_nothing(folder, choose, ids, text, message):
@@ -121,7 +128,28 @@ def test_a_bad_file_is_named_and_changes_nothing(folder, choose, ids, text, mess
     (folder / "t.tsv").write_text(text)
     with pytest.raises(TilewrightError, match=message):
         tilewright.load(folder).use_tuning(folder / "t.tsv")
+    with pytest.raises(TilewrightError, match=message):
+        parse_tuning([text], "t.tsv")
     assert choose() == (ids[1], 3)
+
+
+@pytest.mark.parametrize("time", ["1234.5", "1234,50", "1,234.50", "1.2345E+03", "12345e-1"])
+def test_times_and_runners_up_of_files_that_were_joined(time):
+    later = line("b", 2).replace("1.50", time) + "\tc:0:2000  d:4:3000,5"
+    (results,) = parse_tuning([f"{HEADER}\n{line('a')}\n{HEADER}\n{later}"], "t.tsv").values()
+    assert results == [("b", 2, pytest.approx(1234.5)), ("c", 0, 2000), ("d", 4, 3000.5)]
+
+
+def test_a_winner_is_recorded_through_a_symbolic_link(tmp_path):
+    (tmp_path / "shared").mkdir()
+    shared, link = tmp_path / "shared/card.tsv", tmp_path / "t.tsv"
+    link.symlink_to("shared/card.tsv")
+    keys = ["\t".join(line("a", k=k).split("\t")[:4]) for k in (1, 2)]
+    TuningFile(link).record(keys[0], [Timed("a", 1, 1.0)])
+    shared.chmod(0o660)
+    TuningFile(link).record(keys[1], [Timed("b", 2, 1.0)])
+    assert link.is_symlink() and shared.stat().st_mode & 0o777 == 0o660
+    assert [TuningFile(shared).winner(key) for key in keys] == [("a", 1), ("b", 2)]
 
 
 def test_what_is_no_file_or_too_large_is_refused(folder):

@@ -139,7 +139,7 @@ def _explain_workload(
         rows = [
             {"line": row.place.line, "name": row.name, "target": name}
             | coverage(judge, row, atomics)
-            for row in read_workload(workload, defaults)
+            for row in read_workload(workload, defaults, note=note)
             for name, judge in judges.items()
         ]
     print_rows(rows, form, spare=["line"])
@@ -153,7 +153,7 @@ def _explain_problem(
 
     rows: list[Row] = []
     with _judges(source, targets) as (judges, defaults):
-        for row in read_problem(problem, Place("the problem"), defaults):
+        for row in read_problem(problem, Place("the problem"), defaults, note):
             for name, judge in judges.items():
                 title, verdicts, advice = ranking(judge, row, atomics)
                 rows += ({"problem": title, "target": name} | verdict for verdict in verdicts)

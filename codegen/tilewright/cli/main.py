@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import sys
 
 import click
@@ -71,7 +72,12 @@ add_completers(cli)
 
 def main() -> None:
     gc.set_threshold(100_000)  # instances are many, and hold no cycles
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Whatever the locale: what is printed is saved, and files are read as UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         cli(prog_name="tilewright")
     except (TilewrightError, OSError) as error:
         sys.exit(f"error: {error}")
+    except UnicodeEncodeError as error:  # a file's name, on its way to the system
+        sys.exit(f"error: {error.encoding} cannot spell {error.object[:200]!r}; set PYTHONUTF8=1")

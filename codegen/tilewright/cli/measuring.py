@@ -53,7 +53,7 @@ def _read_rows(directory: Path, workload: Path, dtype: str | None) -> list[Workl
 
     library = manifest.read_runnable(directory)
     defaults = defaults_of_library(library["instances"], own_ops_of(library).values())
-    return read_workload(workload, defaults._replace(dtype=dtype or defaults.dtype))
+    return read_workload(workload, defaults._replace(dtype=dtype or defaults.dtype), note=note)
 
 
 def _report(rows: Sequence[WorkloadRow], measure: Callable[[WorkloadRow], Row], form: str) -> None:
@@ -142,7 +142,7 @@ def tune(
     from tilewright.tuning.meter import Settings, target_to_measure
     from tilewright.tuning.rows import OwnRow
     from tilewright.tuning.search import RowSearch
-    from tilewright.tuning.tuning_file import Timed, TuningFile
+    from tilewright.tuning.tuning_file import TuningFile
     from tilewright.tuning.worker import Worker
     from tilewright.verify.own_reference import load_reference
 
@@ -157,14 +157,14 @@ def tune(
         library.use_tuning(file.path)  # refuses a file that is something else
     worker = Worker(Settings(**settings), timeout)
 
-    def named(winner: Timed) -> Row:
-        return {"instance": winner.instance, "splits": winner.splits}
+    def named(instance: str, splits: int) -> Row:
+        return {"instance": instance, "splits": splits}
 
     def measure(row: WorkloadRow) -> Row:
         key = worker.call("key", row)
         known = file.winner(key)
-        if known and known.instance in ids and not again:
-            return {**named(known), "us": None, "tried": 0, "failed": 0}
+        if known and known[0] in ids and not again:
+            return {**named(*known), "us": None, "tried": 0, "failed": 0}
         search = RowSearch(worker, row)
         results = search.run(candidates)
         file.record(key, results)
@@ -172,7 +172,7 @@ def tune(
             note(f"{row.name}: {candidate.instance} failed with splits={candidate.splits}: {why}")
         tried, failed = len(search.times), len(search.failures)
         time = round(results[0].microseconds, 2)
-        return {**named(results[0]), "us": time, "tried": tried, "failed": failed}
+        return {**named(*results[0][:2]), "us": time, "tried": tried, "failed": failed}
 
     try:
         _report(rows, measure, form)

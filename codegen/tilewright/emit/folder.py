@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tilewright.errors import TilewrightError
@@ -35,12 +35,21 @@ def _write_new(scratch: Path, content: bytes, meant_for: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Readers, and processes that have the old file mapped, never see a part of the new one."""
-    scratch = Path(f"{path}{STAGING}")
+    """Readers, and processes that have the old file mapped, never see a part of the new one.
+
+    A symbolic link stays one, and the file that it names keeps its permissions.
+    """
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        path.write_bytes(content)
+        return
+    real = Path(os.path.realpath(path))
+    scratch = Path(f"{real}{STAGING}")
     scratch.unlink(missing_ok=True)
     try:
         _write_new(scratch, content, path)
-        os.replace(scratch, path)
+        with suppress(FileNotFoundError):
+            shutil.copymode(real, scratch)
+        os.replace(scratch, real)
     finally:
         scratch.unlink(missing_ok=True)
 

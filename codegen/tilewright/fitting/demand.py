@@ -49,7 +49,10 @@ class Demand:
         self._ops = {family.constants["op"] for family, _ in entry.choices}
         self.rows: list[WorkloadRow] = []
         self.left_out: list[tuple[WorkloadRow, str]] = []
-        for row in read_workload(workload.path, *self._defaults(), named_at=workload.place):
+        self.notes: list[str] = []
+        for row in read_workload(
+            workload.path, *self._defaults(), named_at=workload.place, note=self.notes.append
+        ):
             if reason := self._objection(row):
                 self.left_out.append((row, reason))
             else:

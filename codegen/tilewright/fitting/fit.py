@@ -15,22 +15,17 @@ from tilewright.fitting.weighing import Weighing
 from tilewright.model.spec import Entry, Spec
 from tilewright.model.target import Target
 from tilewright.space.selection import Finding, Selection, reasons_for_nothing, search_entry
-from tilewright.tuning.rows import WorkloadRow
+from tilewright.tuning.rows import WorkloadRow, some_of
 from tilewright.tuning.tuning_file import Key, Timed
 
 MAX_PAIRS = 50_000_000
-_ROWS_SHOWN = 3
 
 
 def rows_by_reason(reasons: Iterable[tuple[WorkloadRow, str]]) -> str:
     grouped: dict[str, dict[str, None]] = {}
     for row, reason in reasons:
         grouped.setdefault(reason, {})[str(row.place)] = None
-    lines = []
-    for reason, places in grouped.items():
-        more = f" and {len(places) - _ROWS_SHOWN:,} more" if len(places) > _ROWS_SHOWN else ""
-        lines.append(f"\n  {', '.join(list(places)[:_ROWS_SHOWN])}{more}: {reason}")
-    return "".join(lines)
+    return "".join(f"\n  {some_of(list(places))}: {reason}" for reason, places in grouped.items())
 
 
 class Fit:

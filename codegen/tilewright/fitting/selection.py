@@ -39,6 +39,7 @@ def _add_fits(selection: Selection, spec: Spec) -> None:
         for number, entry in enumerate(spec.entries)
         if entry.workload and entry.among(targets)
     }
+    selection.notes += dict.fromkeys(note for demand in demands.values() for note in demand.notes)
     taken = {(row.place, row.op) for demand in demands.values() for row in demand.rows}
     tuned: dict[Key, list[Timed]] = {}
     for demand in demands.values():

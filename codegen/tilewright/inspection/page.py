@@ -35,7 +35,4 @@ def write_page(path: Path, data: dict[str, Any]) -> None:
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists() and not path.is_file():  # such as /dev/stdout
-        path.write_bytes(page)
-    else:
-        write_atomically(path.resolve(), page)
+    write_atomically(path, page)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from tilewright import __version__, manifest
 from tilewright.building.estimate import compile_seconds, expected_shards
 from tilewright.building.timings import shard_seconds
 from tilewright.emit import census, ck
-from tilewright.errors import TilewrightError
+from tilewright.errors import Place, TilewrightError
 from tilewright.inspection.listing import Listing, Row, SpecListing
 from tilewright.inspection.tiles import tile_maps
 from tilewright.model.catalog import Catalog
@@ -42,8 +43,8 @@ class Report:
                 "built" if library["build_id"] else "generated",
             )
             self._catalog, self._targets = Catalog(), Targets()
-            self._census = _read_census(listing.directory)
-        self.limits = {name: self._census["targets"][name] for name in listing.targets()}
+            self._census = _read_census(listing.directory, library)
+        self.limits = {name: self._census["targets"].get(name) for name in listing.targets()}
         self._costs = (
             self._costs_of_spec(listing)
             if isinstance(listing, SpecListing)
@@ -54,6 +55,7 @@ class Report:
         axes = list(dict.fromkeys(axis for row in self.rows for axis in row["params"]))
         names = dict.fromkeys([*manifest.OWN_COLUMNS[1:], *axes, *_FIGURES])
         values = list(map(_values_of, self.rows))
+        removed = self._census["removed"]
         return {
             "name": self._name,
             "release": __version__,
@@ -61,7 +63,7 @@ class Report:
             "limits": self.limits,
             "ids": [row["id"] for row in self.rows],
             "columns": {name: _encoded(each.get(name) for each in values) for name in names},
-            "removed": [each for each in self._census["removed"] if each[0] in self.limits],
+            "removed": removed and [each for each in removed if each[0] in self.limits],
             "tiles": tile_maps(self.rows, self._catalog, self._targets),
             "costs": self._costs,
         }
@@ -117,14 +119,18 @@ def _encoded(values: Iterable[object]) -> dict[str, list[Any]]:
     return {"values": list(numbers), "codes": codes}
 
 
-def _read_census(directory: Path) -> census.Census:
-    try:
-        content: census.Census = json.loads((directory / census.FILE).read_bytes())
-        if content["version"] == census.VERSION:
+def _read_census(directory: Path, library: manifest.Manifest) -> census.Census:
+    """A library that was moved without its sources has only what built-in targets say."""
+    path = directory / census.FILE
+    if not path.exists():
+        known, names = Targets(), (target["name"] for target in library["targets"])
+        built_in = (name for name in names if name.partition(":")[0] in known.names())
+        limits = {name: census.limits_of(known.find(name, Place(name))) for name in built_in}
+        return {"targets": limits, "removed": None}
+    with suppress(ValueError, KeyError, TypeError):
+        content: census.Census = json.loads(path.read_bytes())
+        if content["version"] == census.VERSION and {"targets", "removed"} <= content.keys():
             return content
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        pass
     raise TilewrightError(
-        f"{directory / census.FILE} is missing or of another release; generate the folder again, "
-        "or report on its spec"
+        f"{path} is damaged or of another release; generate the folder again, or report on its spec"
     )

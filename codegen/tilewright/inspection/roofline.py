@@ -18,8 +18,12 @@ class Result(NamedTuple):
     name: str
     instance: str
     us: float
-    tflops: float
+    tflops: float | None  # None for an op that does not count its operations
     gbps: float
+
+
+def _number(cell: object) -> float:
+    return float(str(cell).replace(",", "."))
 
 
 def read_results(path: Path) -> list[Result]:
@@ -34,7 +38,9 @@ def read_results(path: Path) -> list[Result]:
             Result(
                 str(record["name"]),
                 str(record["instance"]),
-                *(float(str(record[name]).replace(",", ".")) for name in Result._fields[2:]),
+                _number(record["us"]),
+                None if record["tflops"] in (None, "") else _number(record["tflops"]),
+                _number(record["gbps"]),
             )
             for record in records
         ]
@@ -47,7 +53,8 @@ def read_results(path: Path) -> list[Result]:
             + ", ".join(Result._fields),
         )
     for result in results:
-        if not all(0 < rate < math.inf for rate in (result.tflops, result.gbps, result.us + 1)):
+        rates = (result.tflops, result.gbps, result.us + 1)
+        if not all(rate is None or 0 < rate < math.inf for rate in rates):
             raise SpecError(Place(str(path)), f"{result.name}: a time or a rate is not positive")
     return results
 
@@ -66,7 +73,8 @@ def roofline(
     def roof(rate: str, given: float | None) -> dict[str, Any]:
         if given:
             return {"rate": given, "source": "given"}
-        nominal, best = report.limits[target][rate], max(getattr(r, rate) for r in results)
+        nominal = (report.limits[target] or {}).get(rate, 0)
+        best = max(getattr(result, rate) or 0 for result in results)
         if is_emulated(target) or best > nominal:
             return {"rate": best, "source": "best measured"}
         return {"rate": nominal, "source": "nominal"}

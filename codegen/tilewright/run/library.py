@@ -49,6 +49,11 @@ class Library(Operations):
                 f"the manifest and the library in {directory} are from different builds "
                 f"({self.manifest['build_id']} and {self.runtime.build_id}); build again"
             )
+        if len(self.manifest["instances"]) != self.runtime.instance_count:
+            raise TilewrightError(
+                f"the manifest in {directory} lists {len(self.manifest['instances'])} instances, "
+                f"and its library has {self.runtime.instance_count}; build again"
+            )
         self.backends: dict[str, str] = {t["name"]: t["backend"] for t in self.manifest["targets"]}
         self.targets = list(self.backends)
         if target is not None and target not in self.targets:

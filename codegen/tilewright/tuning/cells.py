@@ -46,6 +46,17 @@ Columns = tuple[tuple[str, ...], tuple[str, ...]]
 _PLAIN = re.compile(r"\+?([0-9]{1,15})(?:[.,]0+)?")
 _GROUPED = re.compile(r"\+?([1-9][0-9]{0,2}([.,'\u2019\s])[0-9]{3}(?:\2[0-9]{3}){0,3})(?:[.,]00?)?")
 _EITHER = re.compile(r"\+?[1-9][0-9]{0,2}[.,]000")
+_TIMES = re.compile(r"[x\xd7*]")
+_MAY_GROUP = re.compile(r"(?<![0-9.])[0-9]{1,3}[,\s][0-9]{3}(?![0-9])")
+
+
+def whole_number(text: str) -> int | None:
+    match = _GROUPED.fullmatch(text) or _PLAIN.fullmatch(text)
+    return int(re.sub(r"\D", "", match[1])) if match else None
+
+
+def is_remark(column: str) -> bool:
+    return column == "name" or bool(_REMARK.fullmatch(column))
 
 
 class Defaults(NamedTuple):
@@ -137,7 +148,7 @@ class Cells:
             batch = self._size("batch", self._cells.get("batch", "1"))
             layout = self._choice("layout", GEMM.variants, defaults.gemm_layout)
             return [GemmRow(*common, m, n, k, batch, layout)]
-        shape = tuple(self._size("shape", word) for word in self._words("shape"))
+        shape = tuple(self._size("shape", word) for word in self._lengths())
         reduction = self._choice("reduction", REDUCTIONS, defaults.reduction)
         return [ReduceRow(*common, shape, self._axes(len(shape)), reduction)]
 
@@ -216,6 +227,23 @@ class Cells:
     def _words(self, column: str) -> list[str]:
         return re.findall(r"[^x\xd7*,;\s()\[\]]+", self._text(column).lower()) or [""]
 
+    def _lengths(self) -> list[str]:
+        """Where `x` parts the lengths of a shape, a comma or a space groups thousands."""
+        text = self._text("shape").lower()
+        bare = text.strip("()[] ")
+        if _TIMES.search(bare):
+            return [word.strip() for word in _TIMES.split(bare)]
+        words = self._words("shape")
+        separators = set(re.findall(r"[,;\s]+", bare.rstrip(",")))
+        is_list = bare != text and len(separators) == 1 and not any(w[:1] == "0" for w in words)
+        if _MAY_GROUP.search(bare) and not is_list:
+            raise SpecError(
+                self._place,
+                f"shape is {text[:40]!r}, where a comma or a space may group thousands or part two "
+                "axes; write plain digits, with x between the axes",
+            )
+        return words
+
     def _size(self, column: str, text: str, least: int = 1) -> int:
         if _EITHER.fullmatch(text):
             whole = int(text[:-4])
@@ -223,9 +251,8 @@ class Cells:
                 self._place,
                 f"{column} is {text!r}, which may be {whole} or {whole}000; write plain digits",
             )
-        match = _GROUPED.fullmatch(text) or _PLAIN.fullmatch(text)
-        number = int(re.sub(r"\D", "", match[1])) if match else -1
-        if number < least:
+        number = whole_number(text)
+        if number is None or number < least:
             raise SpecError(
                 self._place,
                 f"{column} is {text[:40]!r}; write a whole number from {least} on, in plain digits",

@@ -6,18 +6,27 @@ The flags and their defaults are those of MIOpen's driver/conv_driver.hpp (Octob
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from tilewright.errors import Place, SpecError, unknown
 from tilewright.ops import CONV_LAYOUTS
 from tilewright.run.conv_problems import Window
-from tilewright.tuning.rows import DIRECTIONS, ConvRow, Row, conv_rows
+from tilewright.tuning.rows import DIRECTIONS, ConvRow, Note, Row, conv_rows, some_of
 from tilewright.verify.conv import ConvShape
 
 _MAX_COMMAND = 16_384
 _BARE = r"^\s*(?=conv(?:b?fp\d+|int8)?\s+(?:-\S|\\))"  # the program's name may be left out
-_START = re.compile(rf"MIOpenDriver|{_BARE}", re.I)
+_LOGGED = re.compile(r"\[LogCmd\w*Conv\w*\]")  # what MIOpen puts before a convolution's command
+_OTHER = re.compile(
+    r"MIOpenDriver(?:\.exe)?[\"']?\s+(\w+)\s+-|\b(\w+-bench(?=\s+-)|ckProfiler(?=\s+\w))", re.I
+)
+_START = re.compile(rf"MIOpenDriver|{_BARE}|{_LOGGED.pattern}|{_OTHER.pattern}", re.I)
+_HINTS = ("conv", "miopendriver", " -", "ckprofiler")  # a quick test for the long rest of a log
+_STRAY_FLAGS = re.compile(r"(?:(?:^|\s)-[cHWkyxpquvljgF] [0-9]+){3}")
+_FLAG = re.compile(r"--?[A-Za-z]\w*(?:=\S*)?")
+_QUOTED = re.compile(r"^(?:>\s*)+")
 _COMMAND = re.compile(rf"(?:MIOpenDriver(?:\.exe)?[\"']?\s+|{_BARE})(conv\w*)(.*)", re.I)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # What a shell script has around a command. Ranks that share a log also run lines together.
@@ -52,44 +61,105 @@ _IGNORED = _flags(
 )
 _ALL = _PROBLEM | _REFUSED | _IGNORED
 _SPELLINGS = {f"--{long}": long for long in _ALL} | {f"-{s}": long for long, (s, _) in _ALL.items()}
+_WORDS = {*_TYPES, *CONV_LAYOUTS, "trans", "default", "same", "valid"}
+# The flags of a logged 2-D command, in their order, and the lengths at which none would end.
+_LOG_ORDER = [_SPELLINGS[f"-{short}"] for short in "ncHWkyxpquvlj"]
+_NO_ENDS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12)
 
 
-def read_commands(lines: Iterable[str], file: str) -> Iterator[ConvRow]:
-    """Each distinct convolution once. A log's other lines and other ops are passed over."""
+def read_commands(lines: Iterable[str], file: str, note: Note) -> Iterator[ConvRow]:
+    """Each distinct convolution once. The commands of other ops are counted in a note."""
     seen: set[object] = set()
+    others: Counter[str] = Counter()
+    open_ended = []
     for number, text in _joined(lines, file):
         for part in _SEPARATOR.split(_COMMENT.sub("", text)):
-            command = _COMMAND.search(part)
-            if not command or command[0] in seen:
+            command, is_logged = _COMMAND.search(part), bool(_LOGGED.search(part))
+            if not command:
+                if other := _OTHER.search(part):
+                    others[other[1] or other[2]] += 1
+                elif is_logged:
+                    raise SpecError(Place(file, number), "this command is cut short")
                 continue
-            seen.add(command[0])
-            for row in _Command(command[1].lower(), command[2], Place(file, number)).rows():
+            if (command[0], is_logged) in seen:
+                continue
+            seen.add((command[0], is_logged))
+            parsed = _Command(command[1].lower(), command[2], Place(file, number))
+            rows = parsed.rows()
+            if parsed.may_be_cut(is_logged):
+                open_ended.append(Place(file, number))
+            for row in rows:
                 if (key := (row.op, row.dtype, row.layout, row.shape)) not in seen:
                     seen.add(key)
                     yield row
+    if others:
+        counts = ", ".join(f"{count:,} {name}" for name, count in others.most_common())
+        note(f"{file}: the commands of other ops are passed over: {counts}")
+    if open_ended:
+        note(
+            f"{some_of(open_ended)}: the command ends before -F, so it stands for every direction, "
+            "with the driver's defaults. Check that it is not cut short."
+        )
 
 
 def _joined(lines: Iterable[str], file: str) -> Iterator[tuple[int, str]]:
     """Each line that may hold a command, with those that a backslash or a wrap split off it."""
     start, text, is_open = 0, "", False
     for number, raw in enumerate(lines, 1):
-        if not text and "conv" not in (lower := raw.lower()) and "miopendriver" not in lower:
+        if not text and not any(map(raw.lower().__contains__, _HINTS)):
             continue
-        line = _COLOUR.sub("", raw).strip()
-        if not line:
+        whole = _COLOUR.sub("", raw).strip()
+        if not (line := _QUOTED.sub("", whole)):
             continue
-        if not (text and (is_open or line.split(maxsplit=1)[0] in _SPELLINGS)):
+        joint = _joint(text, line, Place(file, number)) if text else None
+        if is_open:
+            # After a backslash, `>` redirects the output, unless the command goes on behind it.
+            line, joint = whole if joint is None and not _COMMAND.match(line) else line, " "
+        if joint is None:
             if text:
                 yield start, text
-            start, text = number, ""
-            if line.startswith("#") or not _START.search(line):
+            start, text, joint = number, "", " "
+            if line.startswith("#"):
+                continue
+            if not _START.search(line):
+                if _STRAY_FLAGS.search(line):
+                    raise SpecError(
+                        Place(file, number),
+                        "these flags belong to no command; put each command on one line",
+                    )
                 continue
         is_open = line.endswith("\\")
-        text += " " + line.removesuffix("\\")
+        text += joint + line.removesuffix("\\")
         if len(text) > _MAX_COMMAND:
             raise SpecError(Place(file, start), f"a command has over {_MAX_COMMAND:,} characters")
     if text:
         yield start, text
+
+
+def _joint(text: str, line: str, place: Place) -> str | None:
+    """What a wrap took from between the two: a space, or nothing. None if `line` stands alone."""
+    *_, flag, last = "", "", *text.split()
+    first, second, *_ = *line.split(), ""
+    if last + first in _SPELLINGS or (last + first).lower() in _WORDS:
+        return ""
+    if _LOGGED.search(text) and not _COMMAND.search(text):
+        joints = (each for each in ("", " ") if _COMMAND.search(text + each + line))
+        if (joint := next(joints, None)) is not None:
+            return joint
+    if _START.search(line) and _SPELLINGS.get(last) != "mode":  # whose value may be `conv`
+        return None
+    if first in _SPELLINGS or _FLAG.fullmatch(first) or last in _SPELLINGS:
+        return " "
+    if first.isdigit() and flag in _SPELLINGS and re.fullmatch(r"-?[0-9]*", last):
+        if second in _SPELLINGS or _FLAG.fullmatch(second):
+            return ""
+        if second in ("", "-", "--") and _SPELLINGS[flag] not in (*_IGNORED, "forw"):
+            raise SpecError(
+                place,
+                f"{first} may be the end of `{flag} {last}` on the line before; put each command "
+                "on one line, or end it with `-t 1`",
+            )
+    return None
 
 
 class _Command:
@@ -100,6 +170,7 @@ class _Command:
         self._dtype = _TYPES[name]
         self._values = {long: default for long, (_, default) in _ALL.items()}
         words = [word.strip("\"'`,").replace("\\", "") for word in arguments.split()]
+        self._given = [_SPELLINGS.get(flag) for flag in words[::2]]
         for flag, value in zip_longest(words[::2], words[1::2]):
             if flag not in _SPELLINGS:
                 hint = " Write its value after a space." if "=" in flag else ""
@@ -110,6 +181,22 @@ class _Command:
         for long, (short, default) in _REFUSED.items():
             if self._values[long] not in (default, ""):
                 raise SpecError(place, f"-{short} (--{long}) {self._values[long]} is not supported")
+
+    def may_be_cut(self, is_logged: bool) -> bool:
+        """The driver's defaults would turn a part of a command into another problem.
+
+        Raises where that is what happened, and is true where the command may have been typed so.
+        """
+        count = len(self._given)
+        if {"forw", "time"} & {*self._given}:
+            return False
+        if is_logged:
+            why = "MIOpen logs -F and -t at the end"
+        elif count in _NO_ENDS and self._given == _LOG_ORDER[:count]:
+            why = f"it ends before -{_ALL[_LOG_ORDER[count]][0]}. If it is whole, add `-F 0`"
+        else:
+            return self._given[:7] == _LOG_ORDER[:7]
+        raise SpecError(self._place, f"this command is cut short: {why}")
 
     def rows(self) -> list[ConvRow]:
         if self._choice("spatial_dim", "2", "3") == "3":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar
@@ -15,6 +15,14 @@ from tilewright.verify.conv import ConvShape
 DIRECTIONS = ("fwd", "bwd_data", "bwd_weight")
 MAX_ROWS = 200_000
 MAX_ELEMENTS = 1 << 48
+_PLACES_SHOWN = 3
+
+Note = Callable[[str], None]
+
+
+def some_of(places: Sequence[object]) -> str:
+    more = f" and {len(places) - _PLACES_SHOWN:,} more" if len(places) > _PLACES_SHOWN else ""
+    return ", ".join(map(str, places[:_PLACES_SHOWN])) + more
 
 
 def _check_tensors(place: Place, *shapes: tuple[int, ...]) -> None:

@@ -1,15 +1,24 @@
-"""Tuning files, which runtime/tuning.cpp reads too. docs/tuning.md has the format."""
+"""Tuning files. docs/tuning.md has the format, and runtime/tuning_file.hpp its only parser."""
 
 from __future__ import annotations
 
-import math
+import codecs
+import ctypes
+import os
+import tempfile
 from collections.abc import Mapping, Sequence
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from tilewright import paths
+from tilewright.building.toolchain import ADVICE, MissingTool, find_program
 from tilewright.emit.folder import open_folder, write_atomically
 from tilewright.errors import Place, SpecError
+from tilewright.rtc import Program, compile_program
 
+_Visitor = ctypes.CFUNCTYPE(None, POINTER(c_int64), c_int32, c_int32, c_double)
 MAGIC = "tilewright-tuning"
 _HEADER = (
     f"{MAGIC}\t1",
@@ -34,33 +43,40 @@ class Timed(NamedTuple):
 Tuning = Mapping[Key, Sequence[Timed]]
 
 
-def parse_tuning(lines: Sequence[str], file: str) -> Tuning:
-    """Of two lines for one problem, the later counts."""
-    stripped = ((Place(file, number), line.rstrip()) for number, line in enumerate(lines, 1))
-    content = [(place, line) for place, line in stripped if line and not line.startswith("#")]
-    if content and content[0][1] != _HEADER[0]:
-        start = f"{MAGIC}, a tab and 1, without quotes"
-        raise SpecError(content[0][0], f"not a tuning file of version 1, which starts with {start}")
-    return dict(_parse_line(line, place) for place, line in content[1:])
-
-
-def _parse_line(line: str, place: Place) -> tuple[Key, list[Timed]]:
-    cells = line.split("\t")
-    try:
-        others = [word.split(":") for word in " ".join(cells[7:]).split()]
-        results = [
-            Timed(instance, int(splits), float(time.replace(",", ".")))
-            for instance, splits, time in [cells[4:7], *others]
-        ]
-        if all(0 <= each.splits < 10**9 and 0 <= each.microseconds < math.inf for each in results):
-            return Key(*cells[:4]), results
-    except ValueError:
-        pass
-    raise SpecError(
-        place,
-        "expected 7 columns between tabs, which end in an id, its splits and its microseconds, "
-        "and then any runners-up as ID:SPLITS:MICROSECONDS",
+@cache
+def _parser() -> Any:
+    if not find_program("c++"):
+        raise MissingTool(f"reading a tuning file takes a C++ compiler: {ADVICE['c++']}")
+    source, header = (
+        (paths.ROOT / "runtime" / name).read_text("utf-8")
+        for name in ("tuning_reader.cpp", "tuning_file.hpp")
     )
+    options = ("-std=c++17", "-O1", "-fPIC", "-shared")
+    image = compile_program(
+        Program(source, {"tuning_file.hpp": header}, options, "host", "emulator")
+    )
+    with tempfile.TemporaryDirectory(prefix="tilewright-") as scratch:
+        module = Path(scratch, "libtuning_reader.so")
+        module.write_bytes(image)
+        read = ctypes.CDLL(str(module)).read_tuning
+    read.argtypes, read.restype = (c_char_p, c_size_t, _Visitor, POINTER(c_int32)), c_char_p
+    return read
+
+
+def parse_tuning(lines: Sequence[str], file: str) -> Tuning:
+    """`lines` have their ends. Of two lines for one problem, the later counts."""
+    text, line = "".join(lines).encode(), c_int32()
+    tuning: dict[Key, list[Timed]] = {}
+
+    def add(bounds: Any, rank: int, splits: int, microseconds: float) -> None:
+        *cells, instance = (text[bounds[i] : bounds[i + 1]].decode() for i in range(0, 10, 2))
+        if rank == 0:
+            tuning[Key(*cells)] = []
+        tuning[Key(*cells)].append(Timed(instance, splits, microseconds))
+
+    if why := _parser()(text, len(text), _Visitor(add), ctypes.byref(line)):
+        raise SpecError(Place(file, line.value), why.decode())
+    return tuning
 
 
 def _line_of(key: str, results: Sequence[Timed]) -> str:
@@ -74,28 +90,29 @@ def tuning_text(tuning: Tuning) -> str:
 
 
 class TuningFile:
-    """The runtime has checked the file by the time this reads it."""
+    """Looks up and replaces whole lines by their key. The library has parsed the file before."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def winner(self, key: str) -> Timed | None:
-        for number, line in reversed(list(enumerate(self._lines(), 1))):
-            if line.startswith(f"{key}\t"):
-                return _parse_line(line, Place(str(self.path), number))[1][0]
+    def winner(self, key: str) -> tuple[str, int] | None:
+        """Its id and its splits."""
+        start = f"{key}\t".encode()
+        for line in reversed(self._lines()):
+            if line.startswith(start):
+                instance, splits, *_ = line.removeprefix(start).split(b"\t")
+                return instance.decode(errors="replace"), int(splits)
         return None
 
     def record(self, key: str, results: Sequence[Timed]) -> None:
         """Keeps all other lines, also those that another tuner has added meanwhile."""
-        with open_folder(self.path.parent):
-            lines = [line for line in self._lines() if not line.startswith(f"{key}\t")]
-            text = "".join(f"{line}\n" for line in [*lines, _line_of(key, results)])
-            write_atomically(self.path, text.encode(errors="surrogateescape"))
+        start = f"{key}\t".encode()
+        with open_folder(Path(os.path.realpath(self.path)).parent):
+            lines = [line for line in self._lines() if not line.startswith(start)]
+            write_atomically(self.path, b"\n".join([*lines, _line_of(key, results).encode(), b""]))
 
-    def _lines(self) -> list[str]:
-        text = ""
-        if self.path.exists():
-            text = self.path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-        lines = text.splitlines()
-        has_header = any(line.startswith(_HEADER[0]) for line in lines)
-        return lines if has_header else [*_HEADER, *lines]
+    def _lines(self) -> list[bytes]:
+        content = self.path.read_bytes() if self.path.exists() else b""
+        lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+        header = [line.encode() for line in _HEADER]
+        return lines if any(line.startswith(header[0]) for line in lines) else [*header, *lines]
