@@ -2,7 +2,7 @@
 access.hpp:
   '#include "tilewright/device/platform.hpp"': '#include "mutation.hpp"'
 main_loop.hpp:
-  "range.last_depth": '(range.last_depth - mutated("dropped_element"))'
+  "range.last_depth": '(range.last_depth - mutated("dropped_element") - mutated("drift_and_drop"))'
 matrix_source.hpp:
   "line < lines_left_": 'line < lines_left_ + mutated("scalar_read")'
   "(lines - 1) * pitch_": '(lines - 1 + mutated("buffer_read")) * pitch_'
@@ -16,3 +16,5 @@ wave_tile.hpp:
   "true>(b, column": 'true>(b + TileB::kBytes * mutated("lds_read"), column'
 mma_amd.hpp:
   "at(16 * i)": 'at(16 * i) + 4096 * mutated("unchecked_read")'
+  "sums = Instruction::issue(a[issue], b[issue], sums);":
+    'sums = Instruction::issue(a[issue], b[issue], sums); if (mutated("drift") || mutated("drift_and_drop")) drift(sums);'

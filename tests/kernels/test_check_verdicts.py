@@ -25,7 +25,7 @@ def test_the_bound_shows_a_dropped_element_at_the_longest_k(name, out):
     dtype, out_dtype = DTYPES[name], DTYPES[out]
     random, k = numpy.random.default_rng(0), longest_random_k(dtype) + 16
     a, b = (sample(random, shape, dtype, False).astype(float) for shape in ((16, k), (k, 16)))
-    bound = product_bound(a, b, dtype)
+    bound = product_bound(a, b, dtype, inexact=dtype.bytes < 4)
     assert bound.max() < 0.25 <= abs(a).min() * abs(b).min()
     compare((a @ b).astype(numpy_dtype(out_dtype)), a @ b, bound, out_dtype)
     with pytest.raises(Mismatch):

@@ -165,6 +165,27 @@ def test_random_data_alone_shows_a_dropped_element(library, monkeypatch):
             max(random_cases, key=lambda case: case.k).run(library, instance)
 
 
+def test_only_rdna_may_drift_and_a_dropped_element_still_shows(
+    library, mutated_headers, tmp_path_factory, monkeypatch
+):
+    target = target_named("emu-gfx1100")
+    entries = [
+        tiled(target, out_dtype="f32", **SCALAR),
+        {"dtype": "bf16", "layout": "nhwc"} | CONVOLUTIONS[0],
+    ]
+    rdna = build_for(target, tmp_path_factory, entries, {"CXXFLAGS": f"-iquote {mutated_headers}"})
+    monkeypatch.setenv("MUTATION", "drift")
+    assert_passes_check(rdna)
+    for instance in library.instances(family="conv_fwd_mma") + library.instances(dtype="bf16"):
+        assert check_instance(library, instance).status == "failed"
+
+    monkeypatch.setenv("MUTATION", "drift_and_drop")
+    (instance,) = rdna.instances(op="gemm")
+    for case in gemm_cases(rdna, instance):
+        with pytest.raises(Mismatch, match="values are wrong"):
+            case.run(rdna, instance)
+
+
 def test_an_unknown_order_is_an_error(library, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_EMU_ORDER", "sideways")
     instance = library.instances(op="gemm")[0]

@@ -86,6 +86,43 @@ def test_the_reference_passes_and_one_wrong_element_fails(verify, row):
             verify(row, spoilt)
 
 
+def drifting(row, *inputs):
+    """Adds a GEMM's terms in pairs, and each step loses a unit in the last place, as on RDNA3."""
+    if isinstance(row, ConvRow):
+        return reference(row, *inputs) * (1 + 2.0**-23) - 2.0**-23
+    a, b = (each.squeeze() for each in inputs)
+    steps = (a[:, None] * b.T).reshape(row.m, row.n, -1, 2).sum(-1).cumsum(-1)
+    return steps[..., -1] - numpy.spacing(abs(steps).astype(numpy.float32) + 1).sum(-1)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ConvRow(*ROW, "f16", "f32", "conv_bwd_weight", "nhwc", FLAT),
+        *(
+            GemmRow(*ROW, "f16", out, 16, 16, k, 1, "rcr")
+            for out in ("f32", None)
+            for k in (2, 16384)
+        ),
+        GemmRow(*ROW, "bf16", None, 16, 16, 4096, 1, "rcr"),
+    ],
+)
+def test_only_rdna_may_drift_and_one_dropped_term_still_fails(verify, meter, monkeypatch, row):
+    def dropping(first, second):
+        first[..., -1] = 0
+        return drifting(row, first, second)
+
+    meter.close()
+    with pytest.raises(Mismatch):
+        verify(row, lambda *inputs: drifting(row, *inputs))
+    meter.close()
+    monkeypatch.setitem(meter.library.manifest["targets"][0], "generation", "rdna3")
+    verify(row, lambda *inputs: drifting(row, *inputs))
+    with pytest.raises(Mismatch):
+        verify(row, dropping)
+    meter.close()
+
+
 @pytest.mark.parametrize(
     "mistake", [lambda w: w[..., ::-1], lambda w: w.swapaxes(2, 3), lambda w: w[:, ::-1]]
 )

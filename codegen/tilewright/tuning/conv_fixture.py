@@ -53,7 +53,9 @@ class ConvFixture(Fixture[ConvRow]):
 
     def verify(self, instance: int, splits: int) -> None:
         inputs, bands = self._exact
-        self._expect(self._call(instance, splits, inputs), bands)
+        self._expect(
+            self._call(instance, splits, inputs), bands, self._row.shape.terms(self._row.op)
+        )
 
     @cached_property
     def _exact(self) -> tuple[list[int], list[Band]]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+import ml_dtypes
 import numpy
 from numpy.typing import NDArray
 
@@ -18,6 +19,7 @@ from tilewright.run.library import Library
 from tilewright.tuning.row_problems import problem_of
 from tilewright.tuning.rows import WorkloadRow
 from tilewright.verify.guarded import GUARD_BYTES, POISON, Mismatch
+from tilewright.verify.numerics import adds_inexactly, integer_drift
 
 ROTATION_BYTES = 128 << 20  # the runtime raises it to twice the device's last cache
 BLOCK = 1_000_003  # random elements, repeated to fill a large input
@@ -46,9 +48,22 @@ def bands_of(lines: int, line_bytes: int) -> list[range]:
     return [range(start, min(start + height, lines)) for start in map(int, starts)]
 
 
+def _within_drift(actual: NDArray[Any], expected: NDArray[Any], terms: int, peak: float) -> Any:
+    """Which results of a target that adds inexactly may stand for the expected ones."""
+    limits = ml_dtypes.finfo(expected.dtype)  # type: ignore[no-untyped-call]
+    largest = float(limits.max)
+    got, wanted = (
+        each.astype(numpy.float64).clip(-largest, largest) for each in (actual, expected)
+    )
+    drift = integer_drift(terms, min(peak, largest))
+    # Both are rounded, and the drift may have tipped that the other way.
+    return abs(got - wanted) <= drift + (abs(wanted) + drift) * float(limits.eps)
+
+
 class Fixture(ABC, Generic[Row]):
-    """Results are checked on small integers, which must match exactly. Times are taken on random
-    reals, because matrix units draw less power, and so run faster, on simple bit patterns."""
+    """Results are checked on small integers, which must match exactly where the target adds them
+    exactly. Times are taken on random reals, because matrix units draw less power, and so run
+    faster, on simple bit patterns."""
 
     def __init__(self, library: Library, target: str, row: Row, atomics: bool) -> None:
         self.runtime, self.target = library.runtime, library.targets.index(target)
@@ -56,6 +71,7 @@ class Fixture(ABC, Generic[Row]):
         fp8 = library.manifest["targets"][self.target]["fp8"]
         problem = self._problem = problem_of(row, fp8, atomics, self.runtime)
         self.dtype, self.inputs, self.output = problem.dtype, problem.inputs, problem.output
+        self._inexact = adds_inexactly(library, target, self.dtype)
         self._random = numpy.random.default_rng(0)
         self._memory: list[int] = []
         self._workspace = (0, 0)
@@ -128,14 +144,19 @@ class Fixture(ABC, Generic[Row]):
             if (self._download(guard, GUARD_BYTES) != POISON).any():
                 raise Mismatch("it wrote outside its output or its workspace")
 
-    def _expect(self, call: Call, bands: Sequence[Band]) -> None:
+    def _expect(self, call: Call, bands: Sequence[Band], terms: int) -> None:
+        """Each result is a sum of up to `terms` products."""
         self._run_on_poison(call)
         for offset, expected in bands:
             image = self._download(self._output + offset * expected.itemsize, expected.nbytes)
             # Bits compare quickly. Those that differ may still be the two zeros.
             bits = f"u{expected.itemsize}"
             differ = numpy.flatnonzero(image.view(bits) != expected.view(bits))
-            wrong = differ[image.view(expected.dtype)[differ] != expected[differ]]
+            actual = image.view(expected.dtype)
+            wrong = differ[actual[differ] != expected[differ]]
+            if wrong.size and self._inexact:
+                peak = float(abs(expected.astype(numpy.float32)).max())
+                wrong = wrong[~_within_drift(actual[wrong], expected[wrong], terms, peak)]
             if wrong.size:
                 raise Mismatch(f"element {offset + wrong[0]} of the result is wrong")
 

@@ -17,7 +17,7 @@ class GemmFixture(Fixture[GemmRow]):
 
     def verify(self, instance: int, splits: int) -> None:
         inputs, bands = self._exact
-        self._expect(self._call(instance, splits, inputs), bands)
+        self._expect(self._call(instance, splits, inputs), bands, self._row.k)
 
     @cached_property
     def _exact(self) -> tuple[list[int], list[Band]]:

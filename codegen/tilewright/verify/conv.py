@@ -14,7 +14,14 @@ from tilewright.run.conv_problems import ROLES, Window, channels_last_strides
 from tilewright.run.library import Instance, Library
 from tilewright.verify.gemm import ACTIVATE, longest_random_k
 from tilewright.verify.guarded import Arena, GuardedArray
-from tilewright.verify.numerics import Reals, compare, sample, sum_epsilon
+from tilewright.verify.numerics import (
+    Reals,
+    adds_inexactly,
+    compare,
+    integer_drift,
+    product_error,
+    sample,
+)
 
 _MOST_COMPUTE_UNITS = 304  # of any built-in target
 
@@ -142,15 +149,14 @@ class ConvCase:
         offset = bias.astype(numpy.float64).reshape(-1, *[1] * (old.ndim - 2)) * (
             self.fusion == "bias"
         )
-        reference = ACTIVATE[self.activation](
-            alpha * conv_reference(op, self.shape, inputs) + added + offset
-        )
-        bound = None
+        sums, terms = conv_reference(op, self.shape, inputs), self.shape.terms(op)
+        reference = ACTIVATE[self.activation](alpha * sums + added + offset)
+        inexact = adds_inexactly(library, instance.target, dtype)
+        bound: Any = alpha * integer_drift(terms, abs(sums).max(initial=0)) if inexact else None
         if not self.exact or self.fusion != "none" or self.activation:
             # The same bound as GEMM's, with K the number of terms.
             size = alpha * conv_reference(op, self.shape, {r: abs(a) for r, a in inputs.items()})
-            relative = self.shape.terms(op) * sum_epsilon(dtype) + 2.0**-9 * (dtype.name == "tf32")
-            bound = size * relative * (not self.exact)
+            bound = (bound or 0) if self.exact else size * product_error(terms, dtype, inexact)
             if self.fusion != "none" or self.activation:
                 bound = 1.2 * (bound + 8 * 2.0**-23 * (size + abs(added) + abs(offset)))
         compare(actual, reference, bound, out_dtype)

@@ -15,7 +15,14 @@ from tilewright.run.arrays import Shape, View
 from tilewright.run.library import Instance, Library
 from tilewright.run.problems import GemmOptions, gemm_problems
 from tilewright.verify.guarded import Arena, GuardedArray
-from tilewright.verify.numerics import Reals, compare, sample, sum_epsilon
+from tilewright.verify.numerics import (
+    Reals,
+    adds_inexactly,
+    compare,
+    integer_drift,
+    product_error,
+    sample,
+)
 
 ACTIVATE: dict[str | None, Callable[[Reals], Any]] = {
     None: lambda x: x,
@@ -26,10 +33,9 @@ ACTIVATE: dict[str | None, Callable[[Reals], Any]] = {
 _FUSIONS = ("none", "linear", "bias", "scale")
 
 
-def product_bound(a: Reals, b: Reals, dtype: Dtype) -> Reals:
+def product_bound(a: Reals, b: Reals, dtype: Dtype, inexact: bool = False) -> Reals:
     """How far a computed a @ b may lie from the true one, in any order of summation."""
-    relative = a.shape[-1] * sum_epsilon(dtype) + (2.0**-9 if dtype.name == "tf32" else 0)
-    return numpy.asarray(relative * (abs(a) @ abs(b)))
+    return numpy.asarray(product_error(a.shape[-1], dtype, inexact) * (abs(a) @ abs(b)))
 
 
 def longest_random_k(dtype: Dtype) -> int:
@@ -101,7 +107,11 @@ class GemmCase:
         scale = alpha * numpy.outer(wide.get("row_scale", 1), wide.get("column_scale", 1))
         bias = wide.get("bias", 0)
         reference = ACTIVATE[self.activation](scale * (a @ b) + beta * c + bias)
-        bound = None if self.exact else abs(scale) * product_bound(a, b, dtype)
+        inexact, bound = adds_inexactly(library, instance.target, dtype), None
+        if not self.exact:
+            bound = abs(scale) * product_bound(a, b, dtype, inexact)
+        elif inexact:
+            bound = abs(scale) * integer_drift(self.k, abs(a @ b).max(initial=0))
         if level or self.activation:
             # The terms of the epilogue round a few times each, and an activation's slope is < 1.2.
             terms = abs(scale) * (abs(a) @ abs(b)) + abs(beta * c) + abs(bias)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import ml_dtypes
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from tilewright.dtypes import Dtype
 from tilewright.run.arrays import Shape, numpy_dtype
+from tilewright.run.library import Library
 from tilewright.verify.guarded import Mismatch
 
 Reals = NDArray[numpy.float64]
@@ -34,6 +36,25 @@ def sample(random: numpy.random.Generator, shape: Shape, dtype: Dtype, exact: bo
 def sum_epsilon(dtype: Dtype) -> float:
     """One unit in the accumulator's last place, not a half: matrix units may truncate."""
     return 0 if is_integer(dtype) else 2.0**-52 if dtype.name == "f64" else 2.0**-23
+
+
+def adds_inexactly(library: Library, target: str, dtype: Dtype) -> bool:
+    """Whether a sum of products of small integers may be off. RDNA3's WMMA and dot2 give 1 + 2^-23
+    for 1, and RDNA4's are not known to do better. Neither multiplies f32 or f64."""
+    generation = library.manifest["targets"][library.targets.index(target)]["generation"]
+    return generation in ("rdna3", "rdna4") and dtype.bytes < 4 and not is_integer(dtype)
+
+
+def integer_drift(terms: int, peak: float) -> float:
+    """How far such a target may take a sum of small integers of random signs, if the largest of the
+    results is `peak`. Each term may cost a unit in the last place of a typical partial sum."""
+    return max(0.25, terms * 2.0**-23 * max(4 * math.sqrt(terms), peak / 2))
+
+
+def product_error(terms: int, dtype: Dtype, inexact: bool = False) -> float:
+    """The error of a sum of products in any order, as a share of the sum of their magnitudes."""
+    roundings = terms + 128 * inexact  # there, even the zeros that fill up a K tile may round
+    return roundings * sum_epsilon(dtype) + (2.0**-9 if dtype.name == "tf32" else 0)
 
 
 @numpy.errstate(invalid="ignore", over="ignore")
