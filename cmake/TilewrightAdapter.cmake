@@ -17,10 +17,9 @@ function(tilewright_add_ck_adapter name)
   if(NOT table)
     message(FATAL_ERROR "${name} is not a library of native instances, which the adapter needs")
   endif()
-  get_filename_component(sources "${table}/../.." ABSOLUTE)
 
   set(package "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.tilewright/composable_kernel")
-  _tilewright_step(adapter "${name}" "${sources}" "${package}" ${workspace})
+  _tilewright_step(adapter "${name}" "${package}" ${workspace})
   set(composable_kernel_DIR "${package}" CACHE PATH "The package that stands in for CK" FORCE)
 
   # find_package looks here too, and a real CK in the same prefix keeps all its files.

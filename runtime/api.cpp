@@ -80,14 +80,21 @@ tw_status device_target(tw_backend backend, int32_t* target) {
   return guarded([&] { required(target) = match_device(backend); });
 }
 
-tw_status supports(int32_t instance, const tw_problem* problem, size_t* workspace_bytes) {
+tw_status plan(int32_t instance, const tw_problem* problem, tw_plan* result) {
   return guarded([&] {
     const Planner& planner = planner_for(problem);
     const Kernel& kernel = instance_at(instance);
     const Verdict verdict =
         accept(planner, kernel, with_tuned_splits(planner, kernel, *problem).problem);
-    if (workspace_bytes) *workspace_bytes = verdict.workspace_bytes;
+    required(result) = {verdict.splits, verdict.workspace_bytes, verdict.partial_bytes};
   });
+}
+
+tw_status supports(int32_t instance, const tw_problem* problem, size_t* workspace_bytes) {
+  tw_plan planned;
+  const tw_status status = plan(instance, problem, &planned);
+  if (status == TW_OK && workspace_bytes) *workspace_bytes = planned.workspace_bytes;
+  return status;
 }
 
 tw_status select(int32_t target, const tw_problem* problem, int32_t* instances, int32_t capacity,
@@ -146,6 +153,17 @@ tw_status allocate(int32_t target, size_t bytes, void** memory) {
 
 tw_status release(int32_t target, void* memory) {
   return guarded([&] { backend_of(target_at(target).backend).release(memory); });
+}
+
+tw_status allocate_async(int32_t target, size_t bytes, void* stream, void** memory) {
+  return guarded([&] {
+    void*& result = required(memory);
+    result = backend_of(target_at(target).backend).allocate_async(bytes ? bytes : 1, stream);
+  });
+}
+
+tw_status release_async(int32_t target, void* memory, void* stream) {
+  return guarded([&] { backend_of(target_at(target).backend).release_async(memory, stream); });
 }
 
 tw_status copy(int32_t target, void* to, const void* from, size_t bytes) {
@@ -210,6 +228,7 @@ tw_status shape(const tw_problem* problem, const char* tensor, int64_t* lengths,
 
 const tw_library* library() {
   static const tw_library functions{TW_ABI_VERSION,
+                                    sizeof(tw_library),
                                     kTable.name,
                                     kBuildId,
                                     kTable.target_count,
@@ -235,7 +254,10 @@ const tw_library* library() {
                                     launch_kernel,
                                     assess,
                                     description,
-                                    shape};
+                                    shape,
+                                    plan,
+                                    allocate_async,
+                                    release_async};
   return &functions;
 }
 

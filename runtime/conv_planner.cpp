@@ -6,6 +6,7 @@
 #include "index_space.hpp"
 #include "planner.hpp"
 #include "queue.hpp"
+#include "splits.hpp"
 
 namespace tw::host {
 namespace {
@@ -22,10 +23,23 @@ class ConvPlan {
         facts_(facts_of(c, problem_)),
         schedule_(schedule_of<ConvSchedule>(kernel, &facts_)),
         padded_channels_(
-            is_depthwise() ? 1 : round_up(facts_.channels, uses_tma() ? 64 : schedule_.vector)) {}
+            is_depthwise() ? 1 : round_up(facts_.channels, uses_tma() ? 64 : schedule_.vector)) {
+    limits_.limit_length(kernel,
+                         for_weights_ ? facts_.pixels : multiply(facts_.taps, facts_.channels));
+    if (schedule_.splits > 1 && separates_splits()) {
+      limits_.limit_partials(set_bytes(),
+                             {problem_.x.tensor(), problem_.w.tensor(), problem_.y.tensor()});
+    }
+    limits_.impose(kernel, facts_, schedule_);
+  }
 
   Verdict verdict() const {
-    return {refusal_of(kernel_, &facts_), workspace_bytes(), schedule_.cost};
+    return {limits_.refusal(kernel_, &facts_, schedule_.splits),
+            workspace_bytes(),
+            schedule_.cost,
+            schedule_.splits,
+            size_t(partial_bytes()),
+            separates_splits()};
   }
 
   void enqueue(void* workspace, void* stream) const {
@@ -68,10 +82,14 @@ class ConvPlan {
     return schedule_.splits > 1 || (for_weights_ && (is_depthwise() || uses_tma()));
   }
 
+  bool separates_splits() const {
+    return !kernel_.uses_atomics || !allows_any_order(conv_.problem);
+  }
+
   // Atomic adds go straight to the result, unless that rounds partial sums without consent.
   int64_t partial_sets() const {
     if (!is_split()) return 0;
-    if (!kernel_.uses_atomics) return schedule_.splits;
+    if (separates_splits()) return schedule_.splits;
     return conv_.problem.out_dtype != TW_F32 && conv_.problem.allow_atomics != TW_ROUNDING_ATOMICS;
   }
 
@@ -81,9 +99,11 @@ class ConvPlan {
     return for_weights_ ? multiply(facts_.taps, padded_channels_) : round_up(facts_.features, 8);
   }
 
-  int64_t partial_bytes() const {
-    return multiply(multiply(facts_.groups * rows(), partial_pitch()), partial_sets() * 4);
+  int64_t set_bytes() const {
+    return multiply(multiply(facts_.groups * rows(), partial_pitch()), 4);
   }
+
+  int64_t partial_bytes() const { return multiply(set_bytes(), partial_sets()); }
 
   // The tensor as it is packed: a depthwise kernel's vectors run across the groups.
   ConvView turned(const ConvView& view) const {
@@ -127,6 +147,7 @@ class ConvPlan {
   void run_phase(Queue& queue, const ConvPhase& phase, void* partials) const {
     ConvArgs args = phase.arguments();
     args.partial_pitch = partial_pitch();
+    args.separate_splits = separates_splits();
     // A phase that no tap reaches has only the epilogue to do.
     const bool split = is_split() && args.taps.size > 0;
     args.splits = split ? schedule_.splits : 1;
@@ -179,6 +200,7 @@ class ConvPlan {
   ConvFacts facts_;
   ConvSchedule schedule_;
   int64_t padded_channels_;
+  SplitLimits limits_;
 };
 
 std::vector<Input> conv_inputs(const tw_problem& problem) {

@@ -6,6 +6,7 @@
 #include "gemm_operands.hpp"
 #include "planner.hpp"
 #include "queue.hpp"
+#include "splits.hpp"
 
 namespace tw::host {
 namespace {
@@ -53,12 +54,22 @@ class GemmPlan {
                c_.alignment(),
                c_.batch_stride},
         schedule_(schedule_of<GemmSchedule>(kernel, &facts_)) {
+    limits_.limit_length(kernel, g.k);
+    if (schedule_.splits > 1 && separates_splits()) {
+      limits_.limit_partials(set_bytes(), {tensors_.a(), tensors_.b(), tensors_.c});
+    }
+    limits_.impose(kernel, facts_, schedule_);
     if (schedule_.repack_a) a_ = Lines(tensors_.a(), schedule_.repack_a == kAcrossK);
     if (schedule_.repack_b) b_ = Lines(tensors_.b(), schedule_.repack_b == kAlongK);
   }
 
   Verdict verdict() const {
-    return {refusal_of(kernel_, &facts_), workspace_bytes(), schedule_.cost};
+    return {limits_.refusal(kernel_, &facts_, schedule_.splits),
+            workspace_bytes(),
+            schedule_.cost,
+            schedule_.splits,
+            size_t(partial_bytes()),
+            separates_splits()};
   }
 
   void enqueue(void* workspace, void* stream) const {
@@ -90,6 +101,12 @@ class GemmPlan {
   }
 
  private:
+  // Atomic adds meet in one set of sums, unless they must repeat, or could overflow an i32 there.
+  bool separates_splits() const {
+    return !kernel_.uses_atomics || !allows_any_order(gemm_.problem) ||
+           (gemm_.problem.dtype == TW_I8 && limits_.least > 1);
+  }
+
   // Atomic adds go straight to C unless that would round or activate a partial sum.
   bool adds_into_c() const {
     const tw_dtype out = gemm_.problem.out_dtype;
@@ -100,14 +117,16 @@ class GemmPlan {
   }
 
   int64_t partial_sets() const {
-    if (kernel_.uses_atomics) return adds_into_c() ? 0 : 1;
-    return schedule_.splits > 1 ? schedule_.splits : 0;
+    if (separates_splits() && schedule_.splits > 1) return schedule_.splits;
+    return kernel_.uses_atomics && !adds_into_c();
   }
 
-  int64_t partial_bytes() const {
+  int64_t set_bytes() const {
     const int sum_bytes = gemm_.problem.dtype == TW_F64 ? 8 : 4;
-    return expression::multiply(gemm_.batch * gemm_.m * gemm_.n, partial_sets() * sum_bytes);
+    return expression::multiply(gemm_.batch * gemm_.m * gemm_.n, sum_bytes);
   }
+
+  int64_t partial_bytes() const { return expression::multiply(set_bytes(), partial_sets()); }
 
   static int64_t packed_bytes(const Lines& lines) {
     return whole_cache_lines(lines.matrices * lines.count * lines.packed_at(nullptr).pitch *
@@ -183,7 +202,8 @@ class GemmPlan {
             gemm_.column_scale,
             gemm_.bias,
             0,
-            static_cast<Activation>(gemm_.activation)};
+            static_cast<Activation>(gemm_.activation),
+            separates_splits()};
   }
 
   static OutputArgs starting_values(OutputArgs output) {
@@ -207,6 +227,7 @@ class GemmPlan {
   Lines a_, b_, c_;  // a and b run the way that the kernel will read them
   GemmFacts facts_;
   GemmSchedule schedule_;
+  SplitLimits limits_;
 };
 
 void validate_gemm(const tw_problem& problem) {

@@ -14,7 +14,15 @@ struct Verdict {
   const Requirement* refusal = nullptr;
   size_t workspace_bytes = 0;
   double cost = 0;  // estimated nanoseconds
+  int64_t splits = 1;
+  size_t partial_bytes = 0;       // of the workspace
+  bool separates_splits = false;  // whether no two splits add into the same sums
 };
+
+// Whether the caller accepts results that differ from run to run.
+inline bool allows_any_order(const tw_problem& problem) {
+  return problem.allow_atomics != TW_NO_ATOMICS && problem.allow_atomics != TW_SEPARATE_SPLITS;
+}
 
 struct Input {
   size_t pointer_offset;  // in the problem's struct

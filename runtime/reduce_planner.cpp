@@ -6,6 +6,7 @@
 #include "index_space.hpp"
 #include "planner.hpp"
 #include "queue.hpp"
+#include "splits.hpp"
 #include "tensor.hpp"
 #include "tilewright/device/reduce_args.hpp"
 
@@ -90,10 +91,16 @@ class ReducePlan {
                static_cast<int64_t>(reduced_.dimensions[0].divisor.length),
                std::abs(reduced_.dimensions[0].input_stride),
                vector_of(r, reduced_, kept_)},
-        schedule_(schedule_of<ReduceSchedule>(kernel, &facts_)) {}
+        schedule_(schedule_of<ReduceSchedule>(kernel, &facts_)) {
+    if (kernel.uses_atomics || schedule_.splits == 1) return;
+    SplitLimits limits;
+    limits.limit_partials(set_bytes(), {input_of(r), output_of(r)});
+    limits.impose(kernel, facts_, schedule_);
+  }
 
   Verdict verdict() const {
-    return {refusal_of(kernel_, &facts_), partial_bytes(), schedule_.cost};
+    return {refusal_of(kernel_, &facts_), partial_bytes(), schedule_.cost, schedule_.splits,
+            partial_bytes()};
   }
 
   void enqueue(void* workspace, void* stream) const {
@@ -123,10 +130,14 @@ class ReducePlan {
  private:
   size_t partial_bytes() const {
     if (kernel_.uses_atomics || schedule_.splits == 1) return 0;
+    return expression::multiply(set_bytes(), schedule_.splits);
+  }
+
+  int64_t set_bytes() const {
     // An upper bound on the size of Reducer::State.
     const tw_dtype dtype = reduce_.problem.dtype;
     const int state_bytes = (dtype == TW_F64 || dtype == TW_I8 ? 8 : 4) + 8 * gives_index(reduce_);
-    return expression::multiply(kept_.size, schedule_.splits * state_bytes);
+    return expression::multiply(kept_.size, state_bytes);
   }
 
   void finish(Queue& queue, ReduceArgs args, u32 splits) const {

@@ -34,11 +34,13 @@ Verdict assess(const Planner& planner, const Kernel& kernel, const tw_problem& p
   if (kernel.uses_atomics && !problem.allow_atomics) return {&kDeterministic};
   const int limit = lds_limit(kernel.target);
   if (limit && kernel.dynamic_lds_bytes > limit) return {&kDeviceLds};
-  return planner.assess(kernel, problem);
+  const Verdict verdict = planner.assess(kernel, problem);
+  const bool may_differ = kernel.uses_atomics && !verdict.refusal && !verdict.separates_splits;
+  return may_differ && !allows_any_order(problem) ? Verdict{&kDeterministic} : verdict;
 }
 
 const Tuned* win_of(const Kernel& kernel, const Winners& winners, const tw_problem& problem) {
-  if (problem.allow_atomics && winners.with_atomics.id == id_of(kernel))
+  if (allows_any_order(problem) && winners.with_atomics.id == id_of(kernel))
     return &winners.with_atomics;
   return winners.deterministic.id == id_of(kernel) ? &winners.deterministic : nullptr;
 }

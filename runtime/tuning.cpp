@@ -86,7 +86,7 @@ void load_tuning(const char* path) {
 void prepare_tuning() { entries(); }
 
 std::string tuning_key(const Planner& planner, int32_t target, const tw_problem& problem) {
-  const char* mode = problem.allow_atomics ? "atomics" : "deterministic";
+  const char* mode = allows_any_order(problem) ? "atomics" : "deterministic";
   return problem_key(planner, target, problem).add("\t%s", mode).c_str();
 }
 

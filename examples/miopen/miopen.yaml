@@ -8,9 +8,8 @@ instances:
     dtype: [f16, bf16, f32]
     layout: [nhwc, ndhwc]
   - {<<: *conv, op: conv_bwd_data}
-  # With split_k = 1 these store their results, like any other instance.
-  - {<<: *conv, op: conv_bwd_weight, write: atomic}
-  # Without a workspace nothing can be packed, so channels that are only even need narrow vectors.
+  - {<<: *conv, op: conv_bwd_weight}
+  # Without a workspace no input is packed, so channels that are only even need narrow vectors.
   - &narrow {<<: *conv, preset: minimal, tile_m: 64, tile_n: 64, vec: 2}
   - {<<: *narrow, op: conv_bwd_data}
-  - {<<: *narrow, op: conv_bwd_weight, write: atomic}
+  - {<<: *narrow, op: conv_bwd_weight}

@@ -48,7 +48,10 @@ typedef enum tw_atomics {
   TW_ATOMICS = 1,
   /* Backward weight may also add its splits straight into a 16-bit result. That needs no
    * workspace, and rounds at every add. */
-  TW_ROUNDING_ATOMICS = 2
+  TW_ROUNDING_ATOMICS = 2,
+  /* Instances with `write: atomic` may run, if they keep each split's sums apart as the others do.
+   * Results are the same from run to run. */
+  TW_SEPARATE_SPLITS = 3
 } tw_atomics;
 
 /* The first member of every problem. Calls take its address. */
@@ -57,7 +60,9 @@ typedef struct tw_problem {
   tw_dtype dtype;
   tw_dtype out_dtype;
   int32_t allow_atomics; /* a tw_atomics */
-  int64_t splits;        /* blocks that share one sum; 0 lets the instance choose */
+  /* Blocks that share one sum; 0 lets the instance choose. The library takes more where a sum is
+   * too long for so few, and fewer where their partial sums would outgrow the problem. */
+  int64_t splits;
 } tw_problem;
 
 /* In elements. */

@@ -55,6 +55,13 @@ typedef struct tw_verdict {
   double nanoseconds; /* the cost model's estimate; infinite after a refusal */
 } tw_verdict;
 
+/* How an instance would run a problem that it accepts. */
+typedef struct tw_plan {
+  int64_t splits;
+  size_t workspace_bytes;
+  size_t partial_bytes; /* the part of the workspace that holds partial sums */
+} tw_plan;
+
 typedef struct tw_call {
   int32_t instance;
   const tw_problem* problem;
@@ -128,6 +135,7 @@ typedef struct tw_code {
 
 typedef struct tw_library {
   uint32_t abi_version;
+  uint32_t table_bytes; /* 0 in release 0.1.0, whose table ends with `shape` */
   const char* name;
   const char* build_id;
   int32_t target_count;
@@ -192,7 +200,17 @@ typedef struct tw_library {
    * `lengths` has room for TW_MAX_RANK. */
   tw_status (*shape)(const tw_problem* problem, const char* tensor, int64_t* lengths,
                      int32_t* rank);
+
+  /* As `supports`, in more detail. */
+  tw_status (*plan)(int32_t instance, const tw_problem* problem, tw_plan* plan);
+  /* Memory from the stream's pool, for the work that is put on the stream between the two calls.
+   * Neither waits, and a graph can capture both. */
+  tw_status (*allocate_async)(int32_t target, size_t bytes, void* stream, void** memory);
+  tw_status (*release_async)(int32_t target, void* memory, void* stream);
 } tw_library;
+
+/* Whether a library's table has this function. That of an older release may end before it. */
+#define TW_HAS(library, function) ((library)->table_bytes > offsetof(tw_library, function))
 
 #ifdef __cplusplus
 }

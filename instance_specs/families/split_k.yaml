@@ -18,10 +18,8 @@ derived:
     max(unsplit_time / filling_splits, memory_time) + 1350 + filling_splits * partial_time
     < max(unsplit_time, memory_time) + 0.15 * min(unsplit_time, memory_time)
   wanted_splits: filling_splits if splitting_pays else 1
-  # Matrix units truncate, which over millions of terms would show in a 16-bit result.
-  least_splits: max(1, ceil_div(k, 2**19))
-  splits: >
-    max(1, min(k_tiles, requested_splits if requested_splits > 0 else ceil_div(least_splits, wanted_splits) * wanted_splits))
+  # The runtime requests others if these are too long, or their partial sums too large.
+  splits: max(1, min(k_tiles, requested_splits if requested_splits > 0 else wanted_splits))
 
   # Blocks that could share a compute unit often do, even while others idle.
   blocks_per_unit: max(ceil_div(block_tiles * splits, target.compute_units), 1.4 if resident_blocks > 1 else 1)

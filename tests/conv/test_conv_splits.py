@@ -21,7 +21,7 @@ from tilewright.verify.numerics import sample
 OP = "conv_bwd_weight"
 ODD = ConvShape(4, 1, 3, 5, (33, 32), (3, 3), (SAME, SAME))  # 132 K tiles
 EVEN = ConvShape(2, 2, 8, 16, (9, 9), (3, 3), (SAME, SAME))
-ALLOW_ATOMICS_OFFSET, ROUNDING_ATOMICS = 12, 2
+ALLOW_ATOMICS_OFFSET, ROUNDING_ATOMICS, SEPARATE_SPLITS = 12, 2, 3
 
 
 @pytest.fixture(scope="module", params=["emu-gfx942", "gpu"])
@@ -37,10 +37,10 @@ def library(request, tmp_path_factory):
 class Buffers:
     """One problem in guarded memory, for the C interface."""
 
-    def __init__(self, library, arena, instance, shape, rounding=False, **options):
+    def __init__(self, library, arena, instance, shape, atomics=None, exact=True, **options):
         self.arena, self.number = arena, library.number_of(instance)
         random = numpy.random.default_rng(0)
-        self.inputs = [sample(random, shape.shapes[role], F16, True) for role in "xy"]
+        self.inputs = [sample(random, shape.shapes[role], F16, exact) for role in "xy"]
         out_dtype = DTYPES[instance.params["out_dtype"]]
         self.old = sample(random, shape.shapes["w"], out_dtype, True)
         view = View(self.old.shape, layout_strides(self.old.shape, "nhwc"), out_dtype)
@@ -48,8 +48,8 @@ class Buffers:
         arrays = [arena.put(each, layout_strides(each.shape, "nhwc")) for each in self.inputs]
         addresses = [each.memory + each.start for each in (*arrays, self.out)]
         problem = bytearray(query(OP, shape, out_dtype=out_dtype, **options).at([*addresses, 0]))
-        if rounding:
-            struct.pack_into("i", problem, ALLOW_ATOMICS_OFFSET, ROUNDING_ATOMICS)
+        if atomics:
+            struct.pack_into("i", problem, ALLOW_ATOMICS_OFFSET, atomics)
         self.problem = bytes(problem)
         self.workspace_bytes = arena.runtime.workspace_bytes(self.number, self.problem)
         self.workspace = GuardedArray(
@@ -79,26 +79,28 @@ def test_an_exact_workspace_suffices_twice_and_a_short_one_is_refused(library, s
 
 
 @pytest.mark.parametrize(
-    ("write", "out_dtype", "splits", "rounding", "sets"),
+    ("write", "out_dtype", "splits", "atomics", "sets"),
     [
-        ("store", "f16", 1, False, 0),
-        ("store", "f16", 3, False, 3),
-        ("store", "f16", 3, True, 3),
-        ("atomic", "f16", 1, False, 0),
-        ("atomic", "f16", 3, False, 1),
-        ("atomic", "f16", 3, True, 0),
-        ("atomic", "f32", 3, False, 0),
+        ("store", "f16", 1, None, 0),
+        ("store", "f16", 3, None, 3),
+        ("store", "f16", 3, ROUNDING_ATOMICS, 3),
+        ("atomic", "f16", 1, None, 0),
+        ("atomic", "f16", 3, None, 1),
+        ("atomic", "f16", 3, ROUNDING_ATOMICS, 0),
+        ("atomic", "f16", 3, SEPARATE_SPLITS, 3),
+        ("atomic", "f32", 3, None, 0),
+        ("atomic", "f32", 3, SEPARATE_SPLITS, 3),
     ],
 )
 def test_the_workspace_holds_so_many_f32_copies_of_the_filter(
-    library, write, out_dtype, splits, rounding, sets
+    library, write, out_dtype, splits, atomics, sets
 ):
     instances = library.instances(write=write, out_dtype=out_dtype)
     assert instances
     for instance in instances:
         with Arena(library, instance.target) as arena:
             call = Buffers(
-                library, arena, instance, EVEN, rounding, splits=splits, deterministic=False
+                library, arena, instance, EVEN, atomics, splits=splits, deterministic=False
             )
             assert call.workspace_bytes == sets * 4 * call.old.size
             numpy.testing.assert_array_equal(call.run(), definition(OP, EVEN, *call.inputs))
@@ -110,7 +112,7 @@ def test_atomic_adds_straight_into_the_result(library, shape, splits, beta):
     options = {"splits": splits, "alpha": 0.5, "beta": beta, "deterministic": False}
     for instance in library.instances(write="atomic"):
         with Arena(library, instance.target) as arena:
-            call = Buffers(library, arena, instance, shape, rounding=True, **options)
+            call = Buffers(library, arena, instance, shape, ROUNDING_ATOMICS, **options)
             expected = 0.5 * definition(OP, shape, *call.inputs) + beta * call.old
             numpy.testing.assert_array_equal(call.run(), expected, instance.id)
 
@@ -172,11 +174,27 @@ def test_the_default_gives_the_same_bits_every_time(library, monkeypatch):
     assert len(results) == 1
 
 
-def test_a_very_long_sum_is_split_even_if_the_device_is_full(library):
+def test_atomic_instances_that_keep_their_splits_apart_give_the_same_bits_every_time(
+    library, monkeypatch
+):
+    """With an f32 result, whose last bits show the order of the adds."""
+    (instance,) = library.instances(out_dtype="f32")
+    results = set()
+    with Arena(library, instance.target) as arena:
+        call = Buffers(library, arena, instance, ODD, SEPARATE_SPLITS, exact=False, splits=16)
+        for order in ("forward", "reverse", "mixed"):
+            monkeypatch.setenv("TILEWRIGHT_EMU_ORDER", order)
+            results.add(call.run().tobytes())
+        numpy.testing.assert_allclose(call.run(), definition(OP, ODD, *call.inputs), atol=1e-3)
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("splits", [0, 1])
+def test_a_very_long_sum_is_split_even_if_the_device_is_full(library, splits):
     """Matrix units truncate: 4.8 million pixels in one split were off by half a percent."""
     shape = ConvShape(5, 1, 2048, 2048, (1024, 1024), (3, 3), (SAME, SAME))
     (instance,) = library.instances(vec=1, write="store")
-    problem = query(OP, shape).at([0] * 4)
+    problem = query(OP, shape, splits=splits).at([0] * 4)
     partial_sets = library.runtime.workspace_bytes(library.number_of(instance), problem) / (
         4 * 9 * 2048 * 2048
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from downstream_support import HERE, cmake, run
+from downstream_support import HERE, cmake, compile_client, run
 from support import ROOT, cli, need, need_ck, write_spec
 from tilewright.building.toolchain import find_program
 
@@ -28,6 +28,7 @@ ENTRIES = [
     conv("conv_bwd_data", vec=[1, 8]),
     conv("conv_bwd_weight", vec=[1, 8], write="atomic"),
     conv("conv_bwd_weight", vec=8),
+    conv("conv_bwd_weight", "bf16", vec=8, write=["store", "atomic"]),
     conv("conv_fwd", "tf32"),
     conv("conv_fwd", "bf16", "nchw"),
     conv("conv_fwd", "f32", "ndhwc"),
@@ -126,8 +127,8 @@ def test_the_client_knows_only_ck():
 
 def test_every_case_gets_the_right_numbers_from_some_instance(outcome):
     refused = {case for case, instances in outcome.right.items() if not instances}
-    assert refused == {"ill_formed", *(["split_bwd_data"] * (outcome.mode == "by_formula"))}
-    assert len(outcome.right) == {"by_formula": 64, "asked": 48}[outcome.mode]
+    assert refused == {"ill_formed"}
+    assert len(outcome.right) == {"by_formula": 68, "asked": 48}[outcome.mode]
 
 
 def test_what_was_not_built_is_an_empty_list(by_formula):
@@ -160,17 +161,28 @@ def test_the_first_that_accepts_is_the_fast_one(outcome):
     assert kinds(outcome.right["gemm/odd"]) == ["v1"]
 
 
-def test_an_instance_that_needs_more_than_the_formula_is_offered_only_to_those_who_ask(outcome):
+def test_an_instance_that_packs_more_than_the_formula_is_offered_only_to_those_who_ask(outcome):
     asked = outcome.mode == "asked"
     for case in ("odd/fwd", "odd/bwd_data"):
         assert kinds(outcome.right[case]) == ["v8"] * asked + ["v1"]
-    assert kinds(outcome.right["even/bwd_weight4"]) == ["v8"] * asked + ["v8 atomic", "v1 atomic"]
-    for case in ("long_sum", "gemm/even", "even/bwd_weight4"):
-        assert {size > 0 for size in outcome.right[case].values()} == {asked}, case
 
 
-def test_split_k_1_needs_no_workspace(outcome):
-    assert list(outcome.right["even/bwd_weight1"].values()) == [0, 0, 0]
+def test_every_instance_splits_with_or_without_the_callers_workspace(outcome):
+    for case in ("long_sum", "gemm/even", "split_bwd_data", "even/bwd_weight4"):
+        sizes = outcome.right[case]
+        assert list(sizes) == [each for each in outcome.listed[case] if "_1x1_" not in each], case
+        assert {size > 0 for size in sizes.values()} == {outcome.mode == "asked"}, case
+
+
+@pytest.mark.parametrize("split_k", [1, 2, 32, 128])
+def test_no_split_k_rounds_a_partial_sum_to_16_bits(by_formula, split_k):
+    """The sum of 25088 ones. In bf16, 128 adds of 196 give 27392."""
+    assert kinds(by_formula.right[f"ones/{split_k}"]) == ["v8", "v8 atomic"]
+
+
+def test_the_device_is_filled_with_scratch_from_the_callers_stream(kernels, tmp_path):
+    libraries = list((kernels.folder / "moved asked").glob("lib*/libmiopen_kernels.so"))
+    assert run(compile_client("pooled_scratch", tmp_path, libraries=libraries)) == "3"
 
 
 def test_odd_channels_keep_f32_sums_in_the_workspace_that_the_formula_gives(outcome):
@@ -207,8 +219,7 @@ def test_a_project_can_find_the_adapter_in_its_own_build(tmp_path):
     ]
     (tmp_path / "CMakeLists.txt").write_text("\n".join(lines))
     spec, build = write_spec(tmp_path, [conv("conv_bwd_weight")]), tmp_path / "build"
-    output = configure_kernels(build, spec, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", project=tmp_path)
-    assert "no conv_bwd_weight instance has `write: atomic`" in output
+    configure_kernels(build, spec, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", project=tmp_path)
     commands = json.loads((build / "compile_commands.json").read_text())
     command = next(each["command"] for each in commands if each["file"].endswith("fused.cpp"))
     (folder,) = re.findall(r"-I(\S+/composable_kernel/include)", command)

@@ -18,7 +18,6 @@ from kernel_support import (
 from tilewright import InvalidProblem, Unsupported
 from tilewright.run.arrays import numpy_dtype
 from tilewright.run.problems import GemmOptions, gemm_problems
-from tilewright.tuning.search import LONGEST_SPLIT
 from tilewright.verify.gemm import GemmCase
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import sample
@@ -105,12 +104,14 @@ def test_split_k_keeps_to_its_workspace(library, target, splits):
                     call.run(missing_bytes=1)
 
 
-def test_a_very_long_sum_is_split_even_if_the_device_is_full(library):
-    """Matrix units truncate, and the tuner keeps to the same limit."""
-    case = GemmCase(8192, 8192, 5 * LONGEST_SPLIT)
+@pytest.mark.parametrize("splits", [0, 1, 4])
+def test_a_very_long_sum_is_split_even_if_the_device_is_full(library, splits):
+    """Matrix units truncate."""
+    case = GemmCase(8192, 8192, 5 * 2**19)
     for instance in stores(library):
         views = case.views(instance.params["layout"], *library.dtypes_of(instance))
-        problem = next(gemm_problems([*views, None, None, None], GemmOptions())).at([0] * 6)
+        options = GemmOptions(splits=splits)
+        problem = next(gemm_problems([*views, None, None, None], options)).at([0] * 6)
         size = library.runtime.workspace_bytes(library.number_of(instance), problem)
         assert size == 5 * 4 * case.m * case.n, instance.id
 

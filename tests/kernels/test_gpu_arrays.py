@@ -1,11 +1,15 @@
 """PyTorch, CuPy and other DLPack arrays on a real card."""
 
+import ctypes
+
 import numpy
 import pytest
 
 from kernel_support import build_for, target_named
 from support import Foreign
 from tilewright import InvalidProblem, Unsupported
+from tilewright.run.problems import GemmOptions, gemm_problems
+from tilewright.verify.gemm import GemmCase
 
 RANDOM = numpy.random.default_rng(0)
 # K is long enough to be split, which takes a workspace and a second launch.
@@ -90,6 +94,43 @@ def test_gpu_torch_graphs_replay_with_new_data(library, torch):
         graph.replay()
         assert_equal(product, sign * PRODUCT)
         assert_equal(best, (sign * PRODUCT).argmax(1))
+
+
+def test_gpu_scratch_from_the_streams_pool_serves_streams_and_graphs(library, torch):
+    runtime, b = library.runtime, torch.tensor(B).cuda()
+    instance = library.instances(op="gemm", dtype="f16")[0]
+    number = library.number_of(instance)
+    views = GemmCase(72, 40, 2048).views("rcr", *library.dtypes_of(instance))
+    split = next(gemm_problems([*views, None, None, None], GemmOptions(splits=4)))
+    runtime.prepare(number)
+
+    def product_of(a):
+        c, scratch = a.new_empty(PRODUCT.shape), ctypes.c_void_p()
+        problem = split.at([a.data_ptr(), b.data_ptr(), c.data_ptr(), 0, 0, 0])
+        size = runtime.workspace_bytes(number, problem)
+        stream = torch.cuda.current_stream().cuda_stream
+        assert runtime._table.allocate_async(0, size, stream, scratch) == 0
+        runtime.run(number, problem, scratch.value, size, stream)
+        assert runtime._table.release_async(0, scratch, stream) == 0
+        return c
+
+    inputs = {sign: torch.tensor(sign * A).cuda() for sign in (1, -1)}
+    streams, products = {sign: torch.cuda.Stream() for sign in inputs}, []
+    torch.cuda.synchronize()
+    for sign in (1, -1) * 50:
+        with torch.cuda.stream(streams[sign]):
+            products.append((sign, product_of(inputs[sign])))
+    torch.cuda.synchronize()
+    for sign, product in products:
+        assert_equal(product, sign * PRODUCT)
+
+    graph, a = torch.cuda.CUDAGraph(), torch.zeros_like(inputs[1])
+    with torch.cuda.graph(graph):
+        product = product_of(a)
+    for sign, values in inputs.items():
+        a.copy_(values)
+        graph.replay()
+        assert_equal(product, sign * PRODUCT)
 
 
 def test_gpu_torch_tensors_in_the_wrong_place(library, torch):

@@ -1,5 +1,6 @@
 """The HIP launch path, against a recording stand-in and against the real runtime."""
 
+import ctypes
 import os
 import shutil
 import struct
@@ -122,6 +123,19 @@ def test_split_k_stays_on_the_callers_stream(library, hip):
         assert launch.stream == STREAM
         assert struct.pack("<q", WORKSPACE) in launch.arguments
     assert not [call for call in hip.calls if "Synchronize" in call[0] or "Malloc" in call[0]]
+
+
+def test_scratch_comes_from_the_streams_pool_without_waiting(library, hip):
+    table, memory = library.runtime._table, ctypes.c_void_p()
+    assert table.allocate_async(0, 4096, STREAM, memory) == 0
+    assert table.release_async(0, memory, STREAM) == 0
+    assert hip.calls[-2][::2] == ("hipMallocAsync", 4096)
+    assert hip.calls[-2][3] == STREAM
+    assert hip.calls[-1] == ("hipFreeAsync", memory.value, STREAM)
+    assert not [call for call in hip.calls if "Synchronize" in call[0]]
+    hip.failing["hipMallocAsync"] = OUT_OF_MEMORY
+    assert table.allocate_async(0, 4096, STREAM, memory) != 0
+    assert table.last_error() == b"hipMallocAsync: hipErrorOutOfMemory"
 
 
 def test_a_grid_past_two_to_the_32_threads_goes_in_pieces(library, hip):

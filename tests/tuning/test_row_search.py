@@ -4,16 +4,17 @@ import pytest
 
 from tilewright.tuning.search import RowSearch
 from tilewright.tuning.worker import Fault
-from tilewright.tuning.workload import read_workload
 
 
 class ScriptedWorker:
-    def __init__(self, time_of, fails=lambda *_: False):
-        self.time_of, self.fails, self.calls = time_of, fails, []
+    def __init__(self, time_of, fails=lambda *_: False, outline_of=lambda splits: (splits,)):
+        self.time_of, self.fails, self.outline_of, self.calls = time_of, fails, outline_of, []
 
     def call(self, method, row, candidate=None, hopeless=None):
         if method == "ranked":
             return ["a", "b", "c"]
+        if method == "outline":
+            return self.outline_of(candidate.splits)
         self.calls.append((method, candidate))
         if self.fails(method, candidate, self.calls.count((method, candidate))):
             raise Fault("it failed")
@@ -44,17 +45,16 @@ def test_one_failure_at_any_stage_drops_the_whole_instance(failing):
     assert list(search.failures) == [failing[1]]
 
 
-@pytest.mark.parametrize(
-    ("text", "fewest"),
-    [
-        ("m,n,k\n2048,2048,524288", 1),
-        ("m,n,k\n2048,2048,524289", 2),
-        ("n,c,h,w,k,y,x,direction\n5,2048,1024,1024,2048,1,1,fwd", 1),
-        ("n,c,h,w,k,y,x,direction\n5,2048,1024,1024,2048,1,1,bwd_weight", 11),
-    ],
-)
-def test_speed_never_buys_a_split_that_is_long_enough_to_lose_digits(tmp_path, text, fewest):
-    (tmp_path / "rows.csv").write_text(text)
-    (row,) = read_workload(tmp_path / "rows.csv")
-    worker = ScriptedWorker(lambda _, splits: 100 + (splits or 50))
-    assert RowSearch(worker, row).run(1)[0].splits == fewest
+def test_splits_that_the_runtime_runs_alike_are_tried_once_and_do_not_end_the_search():
+    def within_limits(splits):
+        return min(max(splits, 10), 22)
+
+    worker = ScriptedWorker(lambda _, splits: 100 - within_limits(splits), outline_of=within_limits)
+    assert RowSearch(worker, None).run(1) == [("a", 22, 78)]
+    assert [each.splits for method, each in worker.calls if method == "verify"] == [
+        0,
+        1,
+        11,
+        16,
+        22,
+    ]

@@ -77,12 +77,10 @@ def ck_manifest(sources: str, objects: str, output: str) -> None:
     write_manifest(Path(sources), Path(objects), Path(output))
 
 
-def adapter(name: str, sources: str, package: str, workspace: str) -> None:
-    from tilewright.building.ck.adapter import gaps, write_package
+def adapter(name: str, package: str, workspace: str) -> None:
+    from tilewright.building.ck.adapter import write_package
 
     write_package(name, Path(package), workspace)
-    for gap in gaps(Path(sources), workspace):
-        print(f"note: {gap}")
 
 
 def main(step: str, *arguments: str) -> None:

@@ -38,6 +38,13 @@ class Verdict(ctypes.Structure):
     _fields_ = (("rule", c_char_p), ("why", c_char_p), ("nanoseconds", ctypes.c_double))
 
 
+class Plan(ctypes.Structure):
+    _fields_ = (
+        *(("splits", ctypes.c_int64), ("workspace_bytes", c_size_t)),
+        ("partial_bytes", c_size_t),
+    )
+
+
 class _Call(ctypes.Structure):
     _fields_ = (
         *(("instance", c_int), ("problem", c_char_p)),
@@ -123,6 +130,7 @@ class Timing(NamedTuple):
 class _Table(ctypes.Structure):
     _fields_ = (
         ("abi_version", ctypes.c_uint32),
+        ("table_bytes", ctypes.c_uint32),
         ("name", c_char_p),
         ("build_id", c_char_p),
         ("target_count", c_int),
@@ -149,6 +157,10 @@ class _Table(ctypes.Structure):
         ("assess", CFUNCTYPE(c_int, c_int, c_char_p, POINTER(Verdict))),
         ("describe", CFUNCTYPE(c_int, c_char_p, POINTER(c_char_p))),
         ("shape", CFUNCTYPE(c_int, c_char_p, c_char_p, POINTER(ctypes.c_int64), _INT_OUT)),
+        # An older library's table ends before these: see table_bytes.
+        ("plan", CFUNCTYPE(c_int, c_int, c_char_p, POINTER(Plan))),
+        ("allocate_async", CFUNCTYPE(c_int, c_int, c_size_t, c_void_p, POINTER(c_void_p))),
+        ("release_async", CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)),
     )
 
 

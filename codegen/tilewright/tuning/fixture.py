@@ -87,6 +87,11 @@ class Fixture(ABC, Generic[Row]):
     def query(self, splits: int = 0) -> bytes:
         return self._problem.packed(splits)
 
+    def outline(self, instance: int, splits: int) -> tuple[int, ...]:
+        """The size of the workspace, and of each launch."""
+        call = self._call(instance, splits, self._real_inputs)
+        return call.workspace_bytes, *(step.blocks for step in self.runtime.steps(call, ()))
+
     def time(self, instance: int, splits: int, timing: Timing) -> float:
         return self.runtime.launch([self._call(instance, splits, self._real_inputs)], timing)
 

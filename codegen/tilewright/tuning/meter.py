@@ -92,6 +92,9 @@ class Meter:
         """What a caller gets who takes the first supported instance of the plain list."""
         return min(self.ranked(row), key=self._numbers.__getitem__)
 
+    def outline(self, row: WorkloadRow, candidate: Candidate) -> tuple[int, ...]:
+        return self.fixture(row).outline(self._numbers[candidate.instance], candidate.splits)
+
     def verify(self, row: WorkloadRow, candidate: Candidate) -> None:
         self.fixture(row).verify(self._numbers[candidate.instance], candidate.splits)
 

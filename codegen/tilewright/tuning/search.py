@@ -3,27 +3,18 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tilewright.errors import TilewrightError, Unsupported
 from tilewright.tuning.meter import Candidate
-from tilewright.tuning.rows import ConvRow, GemmRow, WorkloadRow
+from tilewright.tuning.rows import WorkloadRow
 from tilewright.tuning.tuning_file import Timed
 from tilewright.tuning.worker import Fault, Worker
 
 _SPLITS = (1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 44, 64, 88, 128, 192, 256, 384, 512, 768, 1024)
 _SPLIT_LEADERS, _FINALISTS, _FINAL_ROUNDS = 4, 4, 3
 _LAUNCH_MICROSECONDS = 30  # what a single run may take beyond its time in a steady stream
-LONGEST_SPLIT = 2**19  # as in split_k.yaml
-
-
-def _splits_for(row: WorkloadRow) -> list[int]:
-    """Longer splits lose digits, which the small integers that verify a candidate cannot show."""
-    if isinstance(row, ConvRow):
-        terms = row.shape.terms(row.op)
-    else:
-        terms = row.k if isinstance(row, GemmRow) else 0
-    return [splits for splits in _SPLITS if splits * LONGEST_SPLIT >= terms]
 
 
 @dataclass
@@ -69,11 +60,24 @@ class RowSearch:
             self.times[candidate] = time
         return time
 
+    def _distinct_splits(self, instance: str) -> Iterator[Candidate]:
+        """The runtime raises or lowers splits to its limits, so several counts may run alike."""
+        last = None
+        for splits in _SPLITS:
+            candidate = Candidate(instance, splits)
+            try:
+                outline = self.worker.call("outline", self.row, candidate)
+            except (Unsupported, Fault):
+                return
+            if outline != last:
+                yield candidate
+            last = outline
+
     def _vary_splits(self, instance: str) -> None:
         """More splits help until the device is full, so this stops once they plainly do not."""
         best, misses = float("inf"), 0
-        for splits in _splits_for(self.row):
-            time = self._measure(Candidate(instance, splits))
+        for candidate in self._distinct_splits(instance):
+            time = self._measure(candidate)
             if time is None:
                 return
             misses = 0 if time < 0.99 * best else misses + 1

@@ -26,7 +26,6 @@ const Requirement* gemm_mma_refusal([[maybe_unused]] const double* constants, co
   const double moved_bytes_ = (((((add(facts.m, facts.n) * double(1.0)) * facts.k) * int64_t(constants[10])) + (((facts.m * double(1.0)) * facts.n) * int64_t(constants[14]))) * facts.batch);
   const int64_t k_tiles_ = expression::ceil_div(facts.k, int64_t(constants[9]));
   const double partial_time_ = divide((((double(8.0) * facts.m) * facts.n) * facts.batch), int64_t(constants[15]));
-  const int64_t least_splits_ = max<int64_t>(int64_t(1), expression::ceil_div(facts.k, int64_t(524288)));
   const int64_t block_tiles_ = multiply(multiply(expression::ceil_div(facts.m, int64_t(constants[8])), expression::ceil_div(facts.n, int64_t(constants[13]))), facts.batch);
   const double loaded_bytes_ = ((((((facts.m * double(1.0)) * expression::ceil_div(facts.n, int64_t(constants[13]))) + ((facts.n * double(1.0)) * expression::ceil_div(facts.m, int64_t(constants[8])))) * facts.k) * facts.batch) * int64_t(constants[10]));
   const double memory_time_ = divide(max<double>(moved_bytes_, divide(loaded_bytes_, int64_t(2))), int64_t(constants[15]));
@@ -34,7 +33,7 @@ const Requirement* gemm_mma_refusal([[maybe_unused]] const double* constants, co
   const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[17]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
   const bool splitting_pays_ = (((max<double>(divide(unsplit_time_, filling_splits_), memory_time_) + int64_t(1350)) + (filling_splits_ * partial_time_)) < (max<double>(unsplit_time_, memory_time_) + (double(0.15) * min<double>(unsplit_time_, memory_time_))));
   const int64_t wanted_splits_ = int64_t(splitting_pays_ ? filling_splits_ : int64_t(1));
-  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : multiply(expression::ceil_div(least_splits_, wanted_splits_), wanted_splits_))));
+  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : wanted_splits_)));
   const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[18])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[18])) == int64_t(0)));
   const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[19])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[19])) == int64_t(0)));
   const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[21]));
@@ -66,7 +65,6 @@ void gemm_mma_schedule([[maybe_unused]] const double* constants, const void* giv
   const double moved_bytes_ = (((((add(facts.m, facts.n) * double(1.0)) * facts.k) * int64_t(constants[10])) + (((facts.m * double(1.0)) * facts.n) * int64_t(constants[14]))) * facts.batch);
   const int64_t k_tiles_ = expression::ceil_div(facts.k, int64_t(constants[9]));
   const double partial_time_ = divide((((double(8.0) * facts.m) * facts.n) * facts.batch), int64_t(constants[15]));
-  const int64_t least_splits_ = max<int64_t>(int64_t(1), expression::ceil_div(facts.k, int64_t(524288)));
   const int64_t block_tiles_ = multiply(multiply(expression::ceil_div(facts.m, int64_t(constants[8])), expression::ceil_div(facts.n, int64_t(constants[13]))), facts.batch);
   const double loaded_bytes_ = ((((((facts.m * double(1.0)) * expression::ceil_div(facts.n, int64_t(constants[13]))) + ((facts.n * double(1.0)) * expression::ceil_div(facts.m, int64_t(constants[8])))) * facts.k) * facts.batch) * int64_t(constants[10]));
   const double memory_time_ = divide(max<double>(moved_bytes_, divide(loaded_bytes_, int64_t(2))), int64_t(constants[15]));
@@ -74,7 +72,7 @@ void gemm_mma_schedule([[maybe_unused]] const double* constants, const void* giv
   const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[17]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
   const bool splitting_pays_ = (((max<double>(divide(unsplit_time_, filling_splits_), memory_time_) + int64_t(1350)) + (filling_splits_ * partial_time_)) < (max<double>(unsplit_time_, memory_time_) + (double(0.15) * min<double>(unsplit_time_, memory_time_))));
   const int64_t wanted_splits_ = int64_t(splitting_pays_ ? filling_splits_ : int64_t(1));
-  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : multiply(expression::ceil_div(least_splits_, wanted_splits_), wanted_splits_))));
+  const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : wanted_splits_)));
   const double blocks_per_unit_ = max<double>(expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[24])), double(constants[25]));
   const int64_t block_rounds_ = expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[26]));
   const double busy_time_ = ((expression::ceil_div(k_tiles_, splits_) * max<double>((blocks_per_unit_ * double(constants[27])), (block_rounds_ * double(constants[28])))) + (blocks_per_unit_ * double(constants[29])));

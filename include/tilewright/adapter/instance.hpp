@@ -28,36 +28,46 @@ inline size_t formula_bytes(const tw_conv& c, bool scaled) {
                        elements(c.batch, c.features, c.y_lengths)});
 }
 
+// The `splits` of its problem are CK's split_k.
 struct Request {
   op::BaseArgument native;
-  size_t workspace_limit;
+  size_t workspace_limit;  // what the caller can be expected to give
 };
 
 class Instance {
  public:
-  Instance(const tw_library* library, int32_t number) : library_(library), number_(number) {}
+  Instance(const tw_library* library, int32_t number) : library_(library), number_(number) {
+    if (!TW_HAS(library, release_async)) {
+      throw Error(TW_FAILED,
+                  std::string(library->name) + " is older than its adapter; build it again");
+    }
+  }
 
-  // Nothing if the request is refused. The buffers play no part: a size that was asked for without
-  // them must hold for the run.
+  // What the caller is to give, or nothing if the request is refused. The buffers play no part: a
+  // size that was asked for without them must hold for the run. Partial sums that the caller has
+  // no room for go to the stream's pool, but an instance does not copy its inputs unasked.
   std::optional<size_t> workspace_bytes(const Request& request) const {
     if (request.native.refusal) return {};
-    const auto form = fit(number_, request.native.without_buffers(), request.workspace_limit);
-    return form ? std::optional(form->workspace_bytes) : std::nullopt;
+    const std::optional<Form> form = fit(number_, request.native.without_buffers());
+    if (!form || form->packed_bytes() > request.workspace_limit) return {};
+    return form->plan.workspace_bytes <= request.workspace_limit ? form->plan.workspace_bytes : 0;
   }
 
   bool supports(const Request& request) const {
-    const std::optional<size_t> bytes = workspace_bytes(request);
-    return bytes && place(request.native, *bytes);
+    return workspace_bytes(request) && place(request.native);
   }
 
   float run(const Request& request, void* workspace, const op::StreamConfig& config) const {
     if (request.native.lacks_buffer) throw Error(TW_INVALID, "a D tensor is null");
     const std::optional<size_t> promised = workspace_bytes(request);
-    const size_t bytes = promised && workspace ? *promised : 0;
-    const std::optional<Form> form = promised ? place(request.native, bytes) : std::nullopt;
+    const std::optional<Form> form = promised ? place(request.native) : std::nullopt;
     if (!form) throw Error(TW_UNSUPPORTED, refusal(request));
 
-    const tw_call call{form->instance, &form->argument.problem(), workspace, bytes};
+    const size_t bytes = form->plan.workspace_bytes;
+    const bool pooled = !workspace || bytes > *promised;
+    const op::Scratch scratch(library_, form->instance, pooled ? bytes : 0, config.stream_id_);
+    const tw_call call{form->instance, &form->argument.problem(),
+                       pooled ? scratch.data() : workspace, bytes};
     // A second pass would scale what the first one wrote.
     const tw_conv* conv = std::get_if<tw_conv>(&request.native.described);
     const bool once = conv && conv->beta != 0;
@@ -73,42 +83,48 @@ class Instance {
   struct Form {
     int32_t instance;
     op::BaseArgument argument;
-    size_t workspace_bytes;
+    tw_plan plan;
+
+    size_t packed_bytes() const { return plan.workspace_bytes - plan.partial_bytes; }
   };
 
-  // The best way to run within `limit`: as asked, or adding straight into the result, or if the
-  // splits were left open, without any.
-  std::optional<Form> fit(int32_t instance, const op::BaseArgument& argument, size_t limit) const {
-    Form form{instance, argument, 0};
-    tw_problem& problem = form.argument.problem();
+  // Only backward weight may add atomically, and not at a split_k of 1, which CK's callers pass for
+  // results that repeat.
+  static op::BaseArgument with_open_splits(op::BaseArgument argument) {
+    tw_problem& problem = argument.problem();
+    problem.allow_atomics = problem.op != TW_CONV_BWD_WEIGHT ? TW_NO_ATOMICS
+                            : problem.splits == 1            ? TW_SEPARATE_SPLITS
+                                                             : TW_ATOMICS;
+    problem.splits = std::min<int64_t>(problem.splits, 0);
+    return argument;
+  }
+
+  // The instance takes the splits that fill the device, and split_k can only ask for more.
+  std::optional<Form> fit(int32_t instance, const op::BaseArgument& argument) const {
+    Form form{instance, with_open_splits(argument), {}};
     const auto accepted = [&] {
-      const tw_status status = library_->supports(instance, &problem, &form.workspace_bytes);
+      const tw_status status = library_->plan(instance, &form.argument.problem(), &form.plan);
       if (status == TW_FAILED) check(library_, status);
       return status == TW_OK;
     };
-    const auto fits = [&] { return accepted() && form.workspace_bytes <= limit; };
     if (!accepted()) return {};
-    if (form.workspace_bytes <= limit) return form;
-    if (problem.allow_atomics) {
-      problem.allow_atomics = TW_ROUNDING_ATOMICS;
-      if (fits()) return form;
-    }
-    if (problem.splits != 0) return {};
-    problem.splits = 1;
-    return fits() ? std::optional(form) : std::nullopt;
+    if (form.plan.splits >= argument.problem().splits) return form;
+    form.argument.problem().splits = argument.problem().splits;
+    return accepted() ? std::optional(form) : std::nullopt;
   }
 
-  // The caller chose this instance without its buffers. If they are not aligned for it, or its
-  // workspace is missing, the best one that can do with them takes its place.
-  std::optional<Form> place(const op::BaseArgument& argument, size_t limit) const {
-    if (auto own = fit(number_, argument, limit)) return own;
+  // The caller chose this instance without its buffers. If they are not aligned for it, the best
+  // one that can do with them takes its place.
+  std::optional<Form> place(const op::BaseArgument& argument) const {
+    if (auto own = fit(number_, argument)) return own;
     tw_instance_info info;
     check(library_, library_->instance_info(number_, &info));
     int32_t count = library_->instance_count;
     std::vector<int32_t> ranked(count);
-    if (library_->select(info.target, &argument.problem(), ranked.data(), count, &count)) return {};
+    const op::BaseArgument open = with_open_splits(argument);
+    if (library_->select(info.target, &open.problem(), ranked.data(), count, &count)) return {};
     for (int32_t i = 0; i < count; ++i) {
-      if (auto other = fit(ranked[i], argument, limit)) return other;
+      if (auto other = fit(ranked[i], argument)) return other;
     }
     return {};
   }
@@ -117,10 +133,10 @@ class Instance {
     const op::BaseOperator native(library_, number_);
     const std::string reason = native.GetRefusal(&request.native);
     if (!reason.empty()) return reason;
-    return native.GetTypeString() + " needs a workspace of " +
-           std::to_string(native.GetWorkSpaceSize(&request.native)) +
-           " bytes. That takes SetWorkSpacePointer, and past MIOpen's formula, an adapter that is "
-           "built with ASKS_WORKSPACE.";
+    return native.GetTypeString() +
+           " would copy its inputs into a larger workspace than the caller gives. Past MIOpen's "
+           "formula that takes an adapter that is built with ASKS_WORKSPACE, and the most is 2 "
+           "GiB.";
   }
 
   const tw_library* library_;

@@ -73,13 +73,12 @@ class Operator : public Op {
   template <class... Parameters>
   std::unique_ptr<Argument> describe(const Parameters&... parameters) const {
     Request request{*native_.MakeArgumentPointer(translated(parameters)...), 0};
-    tw_problem& problem = request.native.problem();
-    problem.allow_atomics = problem.op == TW_CONV_BWD_WEIGHT ? TW_ATOMICS : TW_NO_ATOMICS;
     if (auto* conv = std::get_if<tw_conv>(&request.native.described)) {
       restore_strides(*conv);
       request.workspace_limit = formula_bytes(*conv, Scaled);
     }
-    if (workspace_ == Workspace::asked) request.workspace_limit = SIZE_MAX;
+    // MIOpen keeps the size in an int.
+    if (workspace_ == Workspace::asked) request.workspace_limit = INT32_MAX;
     return std::make_unique<Argument>(request);
   }
 

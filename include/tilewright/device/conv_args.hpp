@@ -61,6 +61,7 @@ struct ConvArgs {
   float alpha, beta;
   const void* bias;
   Activation activation;
+  u32 separate_splits;  // if not set, atomic adds all meet in the first set of partials
 };
 
 // For the kernels whose tiles TMA gathers. `output` holds the rows and columns of each group.

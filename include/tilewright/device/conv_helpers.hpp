@@ -37,6 +37,7 @@ template <class Sum, class Out, Direction Way, int Vector, int Threads>
 TW_DEVICE void conv_finish(const ConvArgs& args) {
   using G = Geometry<3, true>;
   using Sums = Array<Sum, Vector>;
+  using Totals = Array<SplitTotal<Sum>, Vector>;
   constexpr int kInFlight = 4;
   const u32 outputs = Threads / args.lanes, member = thread_index() / outputs;
   const u64 rows = result_rows<Way>(args), total = args.groups * rows * args.partial_pitch;
@@ -48,8 +49,8 @@ TW_DEVICE void conv_finish(const ConvArgs& args) {
 
   release_next_kernel();
   await_previous_kernel();
-  Sums sums{};
-  const auto add = [&](const Sums& more) { for_each<Vector>([&](int i) { sums[i] += more[i]; }); };
+  Totals sums{};
+  const auto add = [&](const auto& more) { for_each<Vector>([&](int i) { sums[i] += more[i]; }); };
   TW_NO_UNROLL
   for (u32 first = member; active && first < args.splits; first += kInFlight * args.lanes) {
     Bits<sizeof(Sums)> loaded[kInFlight];
@@ -60,7 +61,7 @@ TW_DEVICE void conv_finish(const ConvArgs& args) {
     });
     for_each<kInFlight>([&](int i) { add(bit_cast<Sums>(loaded[i])); });
   }
-  Sums* lds = reinterpret_cast<Sums*>(block_lds<Threads * sizeof(Sums)>());
+  Totals* lds = reinterpret_cast<Totals*>(block_lds<Threads * sizeof(Totals)>());
   lds[thread_index()] = sums;
   lds_barrier();
   if (!active || member != 0) return;

@@ -145,8 +145,7 @@ TW_DEVICE void drain_convolution(const ConvArgs& args, const Wave& wave, u32 spl
         }
       };
       if (args.partials) {
-        // Atomic adds all meet in one set of partials.
-        Sum* line = partial_row<Sum, kWay>(args, kWrite == Write::atomic ? 0 : split, group, row) +
+        Sum* line = partial_row<Sum, kWay>(args, partial_set<kWrite>(args, split), group, row) +
                     first_column;
         for_each_vector([&](int across, const auto& sums) { write<kWrite>(line + across, sums); });
       } else if constexpr (kWeight) {

@@ -7,6 +7,10 @@
 
 namespace tw {
 
+// What the second pass adds partial sums up in. Each of those fits an i32, but their total may not.
+template <class Sum>
+using SplitTotal = Choose<kSame<Sum, i32>, f64, Sum>;
+
 // Finishes runs of Vector adjacent columns of one matrix of the batch. Each value goes through
 // last(value, row, column, batch) before it is rounded.
 template <class Sum, class Out, int Vector, Epilogue Fused, Write How, class Last = Unchanged>
@@ -20,8 +24,8 @@ class Output {
         last_(last),
         batch_(batch),
         c_(static_cast<Out*>(args.c.data) + batch * args.c.batch_stride),
-        // Atomic adds all meet in one set of partials.
-        first_partial_row_(((How == Write::atomic ? 0ll : split) * args.batch + batch) * args.m) {}
+        first_partial_row_((static_cast<i64>(partial_set<How>(args, split)) * args.batch + batch) *
+                           args.m) {}
 
   TW_DEVICE bool holds(i64 row, i64 column) const { return row < args_.m && column < args_.n; }
 

@@ -34,6 +34,7 @@ struct OutputArgs {
   const void* bias;  // of c's type
   int bias_by_row;
   Activation activation;
+  u32 separate_splits;  // if not set, atomic adds all meet in the first set of partials
 };
 
 TW_HOST_DEVICE OutputArgs transposed(const OutputArgs& output) {

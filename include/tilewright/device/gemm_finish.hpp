@@ -9,8 +9,8 @@ namespace tw {
 // One thread finishes Vector columns.
 template <class Sum, class Out, int Vector, int Threads>
 TW_DEVICE void gemm_finish(const GemmFinishArgs& args) {
-  using Destination = Output<Sum, Out, Vector, Epilogue::any, Write::store>;
-  using Sums = typename Destination::Sums;
+  using Destination = Output<SplitTotal<Sum>, Out, Vector, Epilogue::any, Write::store>;
+  using Sums = Array<Sum, Vector>;
   const OutputArgs& out = args.output;
   const u64 total = out.batch * out.m * out.n;
   const u64 index = ((args.first_block + block_index()) * Threads + thread_index()) * Vector;
@@ -23,7 +23,7 @@ TW_DEVICE void gemm_finish(const GemmFinishArgs& args) {
 
   constexpr int kInFlight = 8;
   const Sum* partial = static_cast<const Sum*>(out.partials) + index;
-  Sums sums{};
+  typename Destination::Sums sums{};
   TW_NO_UNROLL
   for (u32 split = 0; split < out.splits; split += kInFlight) {
     constexpr int kPieceBytes = smaller<int>(sizeof(Sums), 16);

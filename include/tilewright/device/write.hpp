@@ -37,6 +37,12 @@ TW_DEVICE void atomic_add(T* address, Array<T, N> values) {
   }
 }
 
+// The set of partial sums that a split writes to.
+template <Write How, class Args>
+TW_DEVICE u32 partial_set(const Args& args, u32 split) {
+  return How == Write::store || args.separate_splits ? split : 0;
+}
+
 template <Write How, class T, int N>
 TW_DEVICE void write(T* address, Array<T, N> values) {
   address = in_global<sizeof(values)>(address);

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "tilewright/elements.hpp"
+#include "tilewright/op/scratch.hpp"
 #include "tilewright/target.hpp"
 
 namespace tw::op {
@@ -56,15 +57,20 @@ class BaseInvoker {
     if (!argument) throw Error(TW_INVALID, "the argument is null");
     if (argument->refusal) throw Error(TW_UNSUPPORTED, argument->refusal);
     if (argument->lacks_buffer) throw Error(TW_INVALID, "a D tensor is null");
-    // A caller who gives no workspace gets no split that needs one, unless it was asked for.
     BaseArgument chosen = *argument;
     tw_problem& problem = chosen.problem();
-    if (!chosen.p_workspace_ && problem.splits == 0) problem.splits = 1;
+    // A library of release 0.1.0 has no pool, so without a workspace it runs unsplit.
+    const bool pooled = !chosen.p_workspace_ && TW_HAS(library_, release_async);
+    if (!chosen.p_workspace_ && !pooled && problem.splits == 0) problem.splits = 1;
 
     tw_call call{instance_, &problem, chosen.p_workspace_, 0};
     check(library_, library_->supports(instance_, &problem, &call.workspace_bytes));
-    // Otherwise the caller asked without buffers, and misaligned ones may need more.
-    if (!chosen.sized) {
+    const Scratch scratch(library_, instance_, pooled ? call.workspace_bytes : 0,
+                          config.stream_id_);
+    if (pooled) {
+      call.workspace = scratch.data();
+    } else if (!chosen.sized) {
+      // The caller asked without buffers, and misaligned ones may need more.
       check(library_, library_->supports(instance_, &chosen.without_buffers().problem(),
                                          &call.workspace_bytes));
     }

@@ -16,5 +16,5 @@ derived:
   threads: 256
 launch:
   threads: threads
-  lds_bytes: threads * vec * 4
+  lds_bytes: threads * vec * (8 if dtype == 'i8' else 4)
   vector: vec

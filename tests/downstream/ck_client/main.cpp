@@ -57,7 +57,7 @@ struct Options {
   bool scaled = false, bias_relu = false;
   int split_k = 1;
   size_t shift = 0;  // elements between an aligned address and each buffer
-  bool timed = false, withholds_workspace = false;
+  bool timed = false, withholds_workspace = false, ones = false;
 };
 
 struct Data {
@@ -121,6 +121,9 @@ Data data_of(Way way, const Problem& p, const Options& options) {
             small_integers(p.y.lengths[0] * p.y.lengths[2]),
             {},
             0};
+  if (options.ones) {
+    for (Values& values : data.given) std::fill(values.begin(), values.end(), 1);
+  }
   std::array<Values, 3> sums = data.given;
   std::fill(sums[data.written].begin(), sums[data.written].end(), 0);
   p.accumulate(way, sums[0], sums[1], sums[2]);
@@ -299,6 +302,11 @@ int main() {
           DeviceGroupedConvFwdMultipleABD<2, NGCHW, GKCYX, Tuple<>, NGKHW, BF16, BF16, Tuple<>,
                                           BF16, Pass, Pass, Pass>>(
       "nchw", Conv<2>(2, 2, 3, 5, {5, 4}, {3, 3}, 1, 1, 1, true));
+  for (const int split_k : {1, 2, 32, 128}) {
+    backward_weight<BF16>(("ones/" + std::to_string(split_k)).c_str(),
+                          Conv<2>(1, 8, 8, 8, {56, 56}, {1, 1}, 1, 1, 0),
+                          {.split_k = split_k, .ones = true});
+  }
 
   const Conv<3> volume(2, 2, 3, 4, {5, 4, 6}, {2, 3, 2}, 2, 1, 1);
   const Options scale{.alpha = 0.5, .scaled = true, .split_k = 1};

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tilewright import manifest, paths
+from tilewright import paths
 from tilewright.building.ck.headers import find_headers
 from tilewright.building.toolchain import MissingTool
 from tilewright.emit.folder import open_folder
@@ -28,16 +28,6 @@ def stand_in_headers(prefix: Path) -> Iterator[tuple[str, bytes]]:
             includes = [header for header in _INCLUDE.findall(text) if _LISTS not in header]
             name = f"include/{path.relative_to(roots[0])}"
             yield name, render("adapter_stand_in.hpp.j2", includes=includes)
-
-
-def gaps(sources: Path, workspace: str) -> Iterator[str]:
-    instances = manifest.read_manifest(sources / manifest.SOURCE_FILE)["instances"]
-    weights = [each["params"] for each in instances if each["op"] == "conv_bwd_weight"]
-    if workspace != "asked" and weights and all(p.get("write") != "atomic" for p in weights):
-        yield (
-            "no conv_bwd_weight instance has `write: atomic`, so the adapter refuses split_k > 1; "
-            "add that axis to the spec's entry"
-        )
 
 
 def write_package(name: str, package: Path, workspace: str) -> None:

@@ -1,0 +1,63 @@
+// The limits on the splits of a sum. They hold over a family's choice, a caller's and a tuning
+// file's alike.
+#pragma once
+
+#include <initializer_list>
+
+#include "expression.hpp"
+#include "tensor.hpp"
+
+namespace tw::host {
+
+// The most terms that one split adds up. Matrix units truncate, which over millions of terms shows
+// even in a 16-bit result. 2^17 products of i8 can overflow an i32, and splits end at whole tiles.
+constexpr int64_t longest_split(tw_dtype dtype) {
+  return dtype == TW_I8 ? (1 << 17) - 512 : 1 << 19;
+}
+
+// Partial sums may take as many bytes as the problem's tensors, or this many if that is more.
+constexpr int64_t kSmallPartialBytes = 16 << 20;
+
+constexpr Requirement kSplitLength{"split_length", "it cannot split so long a sum often enough"};
+
+struct SplitLimits {
+  int64_t least = 1, most = INT64_MAX;
+
+  // A kernel without a second pass cannot split, so its family answers for the length of its sums.
+  void limit_length(const Kernel& kernel, int64_t terms) {
+    if (kernel.helpers[kFinish] < 0) return;
+    const int64_t longest = longest_split(static_cast<tw_dtype>(kernel.dtype));
+    least = expression::max<int64_t>(1, expression::ceil_div(terms, longest));
+  }
+
+  void limit_partials(int64_t bytes_per_split, std::initializer_list<Tensor> tensors) {
+    int64_t total = 0;
+    for (const Tensor& tensor : tensors) {
+      int64_t bytes = size_of(tensor.dtype);
+      for (int d = 0; d < tensor.rank; ++d) bytes = expression::multiply(bytes, tensor.lengths[d]);
+      total = expression::add(total, bytes);
+    }
+    if (bytes_per_split) most = expression::max(total, kSmallPartialBytes) / bytes_per_split;
+  }
+
+  // Asks the family again if its splits lie outside the limits. The right result comes before a
+  // small workspace, and a multiple of the family's own choice still fills the device evenly.
+  template <class Facts, class Schedule>
+  void impose(const Kernel& kernel, Facts& facts, Schedule& schedule) const {
+    int64_t splits = expression::max<int64_t>(schedule.splits, 1);
+    if (splits < least && facts.requested_splits == 0) {
+      splits *= expression::ceil_div(least, splits);
+    }
+    splits = expression::max(least, expression::min(splits, most));
+    if (splits == schedule.splits) return;
+    facts.requested_splits = splits;
+    schedule = schedule_of<Schedule>(kernel, &facts);
+  }
+
+  const Requirement* refusal(const Kernel& kernel, const void* facts, int64_t splits) const {
+    const Requirement* own = refusal_of(kernel, facts);
+    return own || splits >= least ? own : &kSplitLength;
+  }
+};
+
+}  // namespace tw::host
