@@ -26,7 +26,7 @@ def library(request, tmp_path_factory):
     entries.append({"op": "conv_fwd", "dtype": "tf32", "layout": "nhwc", "preset": "minimal"})
     if target.generation == "hopper":
         entries += [
-            {"family": family, "dtype": "tf32", "layout": layout, "preset": "minimal"}
+            {"family": family, "dtype": "tf32", "layout": layout, "tile_m": 128, "tile_n": 64}
             for family, layout in [("gemm_wgmma", ["rcr", "crr"]), ("conv_fwd_tma", "nhwc")]
         ]
     folder = tmp_path_factory.mktemp("functions")
