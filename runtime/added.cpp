@@ -1,5 +1,7 @@
 #include "added.hpp"
 
+#include <elf.h>
+
 #include <cstring>
 #include <mutex>
 #include <vector>
@@ -63,12 +65,31 @@ bool is_same(const Entry& a, const Entry& b) {
          a.image == b.image;
 }
 
+bool is_whole_elf(const char* image, size_t bytes) {
+  const auto holds = [&](uint64_t at, uint64_t size) { return at <= bytes && size <= bytes - at; };
+  Elf64_Ehdr header;
+  std::memcpy(&header, image, sizeof(header));
+  if (!holds(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)) ||
+      !holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr))) {
+    return false;
+  }
+  for (size_t i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment;
+    std::memcpy(&segment, image + header.e_phoff + i * sizeof(segment), sizeof(segment));
+    if (!holds(segment.p_offset, segment.p_filesz)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 int32_t add_kernel(const tw_code& code) {
   // The drivers take no size, so they would read past the end of anything but a whole ELF file.
   if (!code.name || !code.image || code.image_bytes < 64 || std::memcmp(code.image, "\177ELF", 4)) {
     fail(TW_INVALID, "a kernel needs a name and a code object");
+  }
+  if (!is_whole_elf(static_cast<const char*>(code.image), code.image_bytes)) {
+    fail(TW_INVALID, "the code object of %s is cut short", code.name);
   }
   if (code.threads < 1 || code.threads > 1024 || code.dynamic_lds_bytes < 0) {
     fail(TW_INVALID, "a block has from 1 to 1024 threads, and no negative LDS");

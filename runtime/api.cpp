@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "added.hpp"
+#include "emulator.hpp"
 #include "error.hpp"
 #include "queue.hpp"
 #include "selection.hpp"
@@ -257,7 +258,8 @@ const tw_library* library() {
                                     shape,
                                     plan,
                                     allocate_async,
-                                    release_async};
+                                    release_async,
+                                    set_interrupt};
   return &functions;
 }
 

@@ -2,6 +2,11 @@
 // a missing barrier gives a wrong result every time, not once in a while.
 #include "emulator.hpp"
 
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -35,6 +40,38 @@ Order wave_order() {
   if (!std::strcmp(name, "reverse")) return Order::reverse;
   fail(TW_INVALID, "TILEWRIGHT_EMU_ORDER is '%s'; use forward, reverse or mixed", name);
 }
+
+std::atomic<tw_interrupt> interrupt;
+
+// Asks the host program, every so often, whether to go on.
+class InterruptPoll {
+ public:
+  bool is_due() const { return now() >= next_; }
+
+  void ask() {
+    const tw_interrupt should_stop = interrupt;
+    next_ = now() + kNanosecondsApart;
+    if (!should_stop || is_asking_ || syscall(SYS_gettid) != getpid()) return;
+    is_asking_ = true;  // a signal's handler may run kernels too
+    const bool stops = should_stop();
+    is_asking_ = false;
+    if (stops) fail(TW_FAILED, "the emulated launch was interrupted");
+  }
+
+ private:
+  static constexpr int64_t kNanosecondsApart = 50'000'000;
+
+  static int64_t now() {
+    timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
+  }
+
+  int64_t next_ = 0;
+  bool is_asking_ = false;
+};
+
+thread_local InterruptPoll interrupt_poll;
 
 class Emulator;
 thread_local Emulator* running;
@@ -74,6 +111,7 @@ class Emulator {
   }
 
   void check_access(emu::Memory memory, const char* address, unsigned bytes) {
+    if (++accesses_ % 4096 == 0) yield_if_poll_is_due();
     const bool in_lds = memory == emu::Memory::lds;
     const bool inside = in_lds ? lds_holds(address, bytes) : a_tensor_holds(address, bytes);
     const unsigned alignment = bytes < 16 ? bytes : 16;
@@ -90,7 +128,15 @@ class Emulator {
   static void run_lane() {
     for (Emulator& self = *running;; self.pause(Stop::exit)) {
       reinterpret_cast<void (*)(const void*)>(self.launch_->function)(self.launch_->arguments);
+      self.yield_if_poll_is_due();
     }
+  }
+
+  // A lane may run for long without a pause, and the host program's code needs the thread's stack.
+  void yield_if_poll_is_due() {
+    if (!interrupt_poll.is_due()) return;
+    has_yielded_ = true;
+    lanes_[thread].fiber.switch_to(scheduler_);
   }
 
   bool lds_holds(const char* address, unsigned bytes) const {
@@ -127,8 +173,15 @@ class Emulator {
   Stop run_wave(unsigned first) {
     for (const Lane& leader = lanes_[first];;) {
       thread = first;
-      scheduler_.switch_to(lanes_[first].fiber);
-      if (!fault_.empty()) fault(fault_.c_str());
+      do {
+        has_yielded_ = false;
+        scheduler_.switch_to(lanes_[thread].fiber);
+        if (!fault_.empty()) fault(fault_.c_str());
+        if (interrupt_poll.is_due()) {
+          interrupt_poll.ask();
+          running = this;
+        }
+      } while (has_yielded_);
       for (unsigned i = first; i < first + wave_size_; ++i) {
         if (lanes_[i].stop != leader.stop || lanes_[i].operation != leader.operation) {
           fault("only some lanes of a wave reach a barrier or a cross-lane instruction");
@@ -150,7 +203,8 @@ class Emulator {
   }
 
   const Launch* launch_ = nullptr;
-  unsigned wave_size_ = 0, lds_bytes_ = 0, guard_bytes_ = 0;
+  unsigned wave_size_ = 0, lds_bytes_ = 0, guard_bytes_ = 0, accesses_ = 0;
+  bool has_yielded_ = false;
   Order order_ = Order::mixed;
   std::string fault_;
   std::unique_ptr<char[]> lds_;
@@ -177,9 +231,14 @@ const emu::Host& emulator_services() {
 }
 
 void emulate(const Launch& launch) {
-  static thread_local const auto emulator = std::make_unique<Emulator>();
+  // Stacks are costly, so a thread keeps them. A launch from within the interrupt finds none here.
+  static thread_local std::unique_ptr<Emulator> idle;
+  std::unique_ptr<Emulator> emulator = idle ? std::move(idle) : std::make_unique<Emulator>();
   running = emulator.get();
   emulator->run(launch);
+  idle = std::move(emulator);
 }
+
+void set_interrupt(tw_interrupt should_stop) { interrupt = should_stop; }
 
 }  // namespace tw::host

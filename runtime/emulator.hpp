@@ -9,4 +9,7 @@ namespace tw::host {
 const emu::Host& emulator_services();
 void emulate(const Launch& launch);
 
+// tw_library::set_interrupt says when it is asked.
+void set_interrupt(tw_interrupt should_stop);
+
 }  // namespace tw::host

@@ -133,6 +133,9 @@ typedef struct tw_code {
   const tw_table_row* row; /* null for a kernel of your own */
 } tw_code;
 
+/* Nonzero means stop. */
+typedef int (*tw_interrupt)(void);
+
 typedef struct tw_library {
   uint32_t abi_version;
   uint32_t table_bytes; /* 0 in release 0.1.0, whose table ends with `shape` */
@@ -207,6 +210,10 @@ typedef struct tw_library {
    * Neither waits, and a graph can capture both. */
   tw_status (*allocate_async)(int32_t target, size_t bytes, void* stream, void** memory);
   tw_status (*release_async)(int32_t target, void* memory, void* stream);
+
+  /* An emulated launch on the process's main thread calls this function about every 50 ms, and ends
+   * with TW_FAILED if it says so. Null for none. */
+  void (*set_interrupt)(tw_interrupt should_stop);
 } tw_library;
 
 /* Whether a library's table has this function. That of an older release may end before it. */

@@ -91,6 +91,15 @@ def test_a_corrupt_pack_is_named(folder, damage):
             library.runtime.prepare(library.number_of(instance))
 
 
+@pytest.mark.parametrize("kept", [0, 40, 100, 20_000, -1])
+def test_a_library_or_a_code_object_that_is_cut_short_is_refused(folder, builds, kept):
+    image = (folder / "libkernels.so").read_bytes()[:kept]
+    (folder / "libkernels.so").write_bytes(image)
+    assert "libkernels.so is cut short" in cli("check", folder, ok=False).stderr
+    with pytest.raises(TilewrightError, match="code object"):
+        builds[1].kernel(image, "any", "emu-gfx942", 64)
+
+
 def test_a_folder_that_holds_no_usable_library(folder, tmp_path):
     with pytest.raises(TilewrightError, match="tilewright build"):
         tilewright.load(tmp_path / "absent")

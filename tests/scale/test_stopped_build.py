@@ -97,6 +97,35 @@ def test_a_full_disk_keeps_the_earlier_library(versions, tmp_path, out):
     assert results(out) == expected
 
 
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_a_working_file_that_is_cut_short_is_made_again(versions, out, generator):
+    spec, expected = versions[0]
+    environment, work = {"CMAKE_GENERATOR": generator}, out / ".tilewright-build"
+    cli("build", spec, "-o", out, env=environment)
+    for after_a_stop, patterns in [
+        (False, ["kernels/*.so"]),
+        (False, ["kernels/*.pack", "**/table.cpp.o", "build.ninja", "Makefile"]),
+        (True, ["**/*.co", "**/interface.cpp.o", "kernels/manifest.*"]),
+    ]:
+        if after_a_stop:
+            (work / ".unfinished").touch()
+        for path in [path for pattern in patterns for path in work.glob(pattern)]:
+            os.truncate(path, path.stat().st_size // 2)
+        cli("build", spec, "-o", out, env=environment)
+        assert results(out) == expected, patterns
+
+
+def test_a_code_object_that_a_launcher_cut_short_is_not_packed(tmp_path):
+    need_compiler("sm_80")
+    cutting = launcher(
+        tmp_path, '"$@" || exit; for o; do :; done; case $o in *.co.o) truncate -s -8 "$o"; esac'
+    )
+    spec = plain_spec(tmp_path, ["sm_80"])
+    assert (
+        "is cut short" in cli("build", spec, "-o", tmp_path / "out", env=cutting, ok=False).stderr
+    )
+
+
 @pytest.mark.parametrize("first_is_killed", [False, True])
 def test_a_second_build_waits_for_the_first_and_its_compilers(
     versions, tmp_path, out, first_is_killed

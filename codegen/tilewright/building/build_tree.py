@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import fcntl
+import json
+import math
 import os
 import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tilewright import paths
+from tilewright import elf, paths
 from tilewright.building import memory
 from tilewright.building.toolchain import find_program, require_program
 from tilewright.emit.folder import Folder, open_folder, write_atomically, write_if_changed
@@ -78,15 +80,18 @@ class BuildTree:
         self.may_have_strays = False
         self._ninja = _ninja()
         self._configured, self._unfinished = self.path / ".configured", self.path / ".unfinished"
+        self._sizes_file = self.path / ".sizes.json"
 
         made_with, current = self.path / ".settings", f"{self.path!r} {settings()}".encode()
-        if not (made_with.is_file() and made_with.read_bytes() == current):
+        sizes = self._recorded_sizes()
+        if sizes is None or not (made_with.is_file() and made_with.read_bytes() == current):
             made_with.unlink(missing_ok=True)
             shutil.rmtree(self.path, ignore_errors=True)
             self.path.mkdir()
+            self._record_sizes()
             write_atomically(made_with, current)
-        elif self._unfinished.exists():
-            self._discard_what_may_be_partial()
+        elif doubtful := self._doubtful_files(sizes):
+            self._discard(doubtful)
 
     def make(
         self, limits: Limits, *, share: Path | None = None, merged: Path | None = None
@@ -113,22 +118,64 @@ class BuildTree:
             self._run(configure)
             write_if_changed(self._configured, ascii(configure).encode())
         self._run([self._ninja or require_program("make"), f"-j{limits.jobs}"])
+        self._record_sizes()
         self._unfinished.unlink()
 
-    def _discard_what_may_be_partial(self) -> None:
-        """CMake's own files are made anew. Code objects stay: each got its name once whole."""
+    def _files(self) -> dict[str, os.stat_result]:
+        """All that CMake and the build wrote, but for Ninja's logs, which it checks itself."""
+        found = {}
+        for parent, folders, names in os.walk(self.path):
+            if parent == str(self.path):
+                folders[:] = [name for name in folders if not name.startswith(".")]
+                names = [name for name in names if not name.startswith(".")]
+            for name in names:
+                with suppress(FileNotFoundError):
+                    found[f"{parent}/{name}"] = os.stat(f"{parent}/{name}")
+        return found
+
+    def _record_sizes(self) -> None:
+        """Ninja and Make go by times, so they take a file that was cut short for a finished one."""
+        sizes = {name: status.st_size for name, status in self._files().items()}
+        write_if_changed(self._sizes_file, json.dumps(sizes, sort_keys=True).encode())
+
+    def _recorded_sizes(self) -> dict[str, int] | None:
+        try:
+            return dict(json.loads(self._sizes_file.read_bytes()))
+        except (OSError, ValueError):
+            return None
+
+    def _doubtful_files(self, sizes: dict[str, int]) -> list[Path]:
+        """Those that have changed since a build finished them, or that a stopped one was at."""
+        doubtful = [self._unfinished] if self._unfinished.exists() else []
+        stopped_from = self._unfinished.stat().st_mtime_ns if doubtful else math.inf
+        for name, status in self._files().items():
+            if status.st_mtime_ns >= stopped_from:
+                is_sound = self._outlasts_a_stop(Path(name))
+            else:
+                is_sound = status.st_size == sizes.get(name, status.st_size)
+            if not is_sound or (name.endswith((".co", ".so")) and not elf.is_whole(Path(name))):
+                doubtful.append(Path(name))
+        return doubtful
+
+    def _outlasts_a_stop(self, path: Path) -> bool:
+        """Compiled kernels stay, as each got its name once whole. What is made of them does not."""
+        top, *rest = path.relative_to(self.path).parts
+        if top != "CMakeFiles" or path.name == "identity.cpp":
+            return False
+        if rest[0].endswith(".dir") and not self._ninja:  # Ninja logs what was finished
+            return False
+        return path.suffix != ".o" or elf.is_whole(path)
+
+    def _discard(self, doubtful: list[Path]) -> None:
+        """CMake's own files are made anew as well."""
         self._configured.unlink(missing_ok=True)
         (self.path / "CMakeCache.txt").unlink(missing_ok=True)
         shutil.rmtree(self.path / ".tmp", ignore_errors=True)
-        doubtful = [*self.path.glob("*/*.so"), *self.path.glob("*/*.a")]
-        if not self._ninja:  # Ninja logs what was finished; Make goes by the time of a file
-            doubtful += filter(Path.is_file, self.path.glob("CMakeFiles/*.dir/**/*"))
-        since = self._unfinished.stat().st_mtime_ns
-        for path in [path for path in doubtful if path.stat().st_mtime_ns >= since]:
+        for path in reversed(doubtful):  # the mark of a stopped build goes last
             if path.suffix == ".d":
                 path.with_suffix("").unlink(missing_ok=True)
             path.unlink(missing_ok=True)
-        self._unfinished.unlink()
+        self._record_sizes()
 
     def _run(self, command: list[str]) -> None:
         scratch = self.path / ".tmp"

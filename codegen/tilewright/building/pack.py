@@ -14,7 +14,7 @@ from typing import Any
 
 import zstandard
 
-from tilewright import manifest
+from tilewright import elf, manifest
 from tilewright.building.embedded import embedded_sources, release_id
 from tilewright.building.resources import READERS, Resources
 from tilewright.emit.folder import write_atomically
@@ -22,6 +22,7 @@ from tilewright.emit.templates import render
 from tilewright.errors import TilewrightError
 
 _HEADER, _ENTRY = struct.Struct("<8s32sQ"), struct.Struct("<QQQ")
+_ADVICE = "Delete it; if it comes back, build without the compiler launcher."
 
 
 def pack_library(sources: Path, objects: Path, output: Path, identity: Path) -> None:
@@ -35,6 +36,9 @@ def pack_library(sources: Path, objects: Path, output: Path, identity: Path) -> 
             if row["target"] == target["name"]
         ]
         files = [objects / target["slug"] / f"{name}.co" for name in target["shards"]]
+        for file in files:
+            if not elf.is_whole(file):
+                raise TilewrightError(f"{file} is cut short, or is no code object. {_ADVICE}")
         # One at a time: together they can be gigabytes.
         _add_resources(kernels, target["backend"], files)
         pack_id, pack = encode_pack(library["source_id"], map(Path.read_bytes, files))
@@ -69,8 +73,7 @@ def _add_resources(kernels: list[dict[str, Any]], backend: str, files: list[Path
                 reported |= READERS[backend](file.read_bytes())
             except (KeyError, IndexError, ValueError, struct.error):
                 raise TilewrightError(
-                    f"{file} is not a code object with kernels. Delete it; if it comes back, "
-                    "build without the compiler launcher."
+                    f"{file} is not a code object with kernels. {_ADVICE}"
                 ) from None
     for row in kernels:
         if backend in READERS and row["id"] not in reported:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tilewright.cli.interrupt import ended_by_ctrl_c
 from tilewright.cli.options import PATH
 from tilewright.cli.output import Command, Row, format_option, note, print_rows
 from tilewright.dtypes import SIZES
@@ -81,6 +82,7 @@ def _report(rows: Sequence[WorkloadRow], measure: Callable[[WorkloadRow], Row], 
 @click.option("--first", is_flag=True, help="Time the first supported instance of the plain list.")
 @click.option("--tuning", type=PATH, metavar="FILE", help="In place of the one in DIR.")
 @click.option("--untuned", is_flag=True, help="Choose by the cost model alone.")
+@ended_by_ctrl_c()
 def bench(
     workload: Path,
     dtype: str | None,
@@ -92,6 +94,7 @@ def bench(
     **settings: Any,
 ) -> None:
     """Time the library on each problem of a workload."""
+    from tilewright.tuning.emulation_time import emulation_warning
     from tilewright.tuning.meter import Candidate, Meter, Settings
 
     if (instance and first) or (tuning and untuned):
@@ -105,6 +108,8 @@ def bench(
         raise Unsupported(unknown(f"instance for {meter.target}", instance, ids))
     if meter.target.startswith("emu-"):
         note(f"{meter.target} runs on the CPU, so these times say nothing about a GPU")
+        if warning := emulation_warning(meter, rows, lambda *_: meter.fewest_runs):
+            note(warning)
 
     def measure(row: WorkloadRow) -> Row:
         chosen = instance or (meter.first_listed(row) if first else meter.ranked(row)[0])
@@ -139,9 +144,10 @@ def tune(
 ) -> None:
     """Find the fastest right instance for each problem. An interrupted run goes on from there."""
     from tilewright.run.library import Library
-    from tilewright.tuning.meter import Settings, target_to_measure
+    from tilewright.tuning.emulation_time import emulation_warning
+    from tilewright.tuning.meter import Meter, Settings, target_to_measure
     from tilewright.tuning.rows import OwnRow
-    from tilewright.tuning.search import RowSearch
+    from tilewright.tuning.search import RowSearch, usual_runs
     from tilewright.tuning.tuning_file import TuningFile
     from tilewright.tuning.worker import Worker
     from tilewright.verify.own_reference import load_reference
@@ -156,6 +162,15 @@ def tune(
     if file.path.exists():
         library.use_tuning(file.path)  # refuses a file that is something else
     worker = Worker(Settings(**settings), timeout)
+    if target.startswith("emu-"):
+        meter = Meter(Settings(**settings))
+
+        def runs(row: WorkloadRow, accepting: int) -> int:
+            is_done = not again and file.winner(meter.key(row))
+            return 0 if is_done else usual_runs(min(accepting, candidates), meter.fewest_runs)
+
+        if warning := emulation_warning(meter, rows, runs):
+            note(warning)
 
     def named(instance: str, splits: int) -> Row:
         return {"instance": instance, "splits": splits}

@@ -10,7 +10,9 @@ from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_void_
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tilewright import elf
 from tilewright.errors import InvalidProblem, TilewrightError, Unsupported
+from tilewright.run import interrupt
 
 ABI_VERSION = 1
 MAX_RANK = 6
@@ -161,6 +163,7 @@ class _Table(ctypes.Structure):
         ("plan", CFUNCTYPE(c_int, c_int, c_char_p, POINTER(Plan))),
         ("allocate_async", CFUNCTYPE(c_int, c_int, c_size_t, c_void_p, POINTER(c_void_p))),
         ("release_async", CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)),
+        ("set_interrupt", CFUNCTYPE(None, interrupt.Interrupt)),
     )
 
 
@@ -168,6 +171,8 @@ _versions_seen: dict[Path, list[int]] = {}
 
 
 def _open(path: Path) -> ctypes.CDLL:
+    if not elf.is_whole(path):
+        raise TilewrightError(f"{path} is cut short, or is no library; build or copy it again")
     # The loader knows a library by the spelling of its path, so a rebuilt one needs a new spelling.
     inode, seen = path.stat().st_ino, _versions_seen.setdefault(path, [])
     if inode not in seen:
@@ -193,9 +198,12 @@ class Runtime:
         self.build_id: str = self._table.build_id.decode()
         self.instance_count: int = self._table.instance_count
         self._run = self._table.run
+        if self._table.table_bytes > _Table.set_interrupt.offset:
+            self._table.set_interrupt(interrupt.should_stop)
 
     def _check(self, status: int) -> None:
         if status:
+            interrupt.raise_what_interrupted()
             message = self._table.last_error().decode(errors="replace")
             raise _ERRORS.get(status, TilewrightError)(message)
 

@@ -65,6 +65,11 @@ class Meter:
         }
         self._row: WorkloadRow | None = None
 
+    @property
+    def fewest_runs(self) -> int:
+        """Of one call of `time`. A slow kernel gets no more."""
+        return self._settings.warmup + (self._settings.repeats or 2)
+
     def fixture(self, row: WorkloadRow) -> Fixture[Any]:
         if row != self._row:
             self.close()

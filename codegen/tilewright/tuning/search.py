@@ -17,6 +17,12 @@ _SPLIT_LEADERS, _FINALISTS, _FINAL_ROUNDS = 4, 4, 3
 _LAUNCH_MICROSECONDS = 30  # what a single run may take beyond its time in a steady stream
 
 
+def usual_runs(instances: int, runs_to_time: int) -> int:
+    """About how many launches a search takes. A leader is mostly tried with three other splits."""
+    tried = instances + 3 * min(instances, _SPLIT_LEADERS)
+    return tried * (1 + runs_to_time) + _FINAL_ROUNDS * min(instances, _FINALISTS) * runs_to_time
+
+
 @dataclass
 class RowSearch:
     worker: Worker
