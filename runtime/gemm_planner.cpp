@@ -64,12 +64,8 @@ class GemmPlan {
   }
 
   Verdict verdict() const {
-    return {limits_.refusal(kernel_, &facts_, schedule_.splits),
-            workspace_bytes(),
-            schedule_.cost,
-            schedule_.splits,
-            size_t(partial_bytes()),
-            separates_splits()};
+    return limits_.verdict(kernel_, &facts_, schedule_, workspace_bytes(), partial_bytes(),
+                           separates_splits());
   }
 
   void enqueue(void* workspace, void* stream) const {

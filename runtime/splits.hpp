@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "expression.hpp"
+#include "planner.hpp"
 #include "tensor.hpp"
 
 namespace tw::host {
@@ -54,9 +55,13 @@ struct SplitLimits {
     schedule = schedule_of<Schedule>(kernel, &facts);
   }
 
-  const Requirement* refusal(const Kernel& kernel, const void* facts, int64_t splits) const {
-    const Requirement* own = refusal_of(kernel, facts);
-    return own || splits >= least ? own : &kSplitLength;
+  template <class Schedule>
+  Verdict verdict(const Kernel& kernel, const void* facts, const Schedule& schedule,
+                  size_t workspace_bytes, size_t partial_bytes, bool separates_splits) const {
+    const Requirement* refusal = refusal_of(kernel, facts);
+    if (!refusal && schedule.splits < least) refusal = &kSplitLength;
+    return {refusal,         workspace_bytes, schedule.cost,
+            schedule.splits, partial_bytes,   separates_splits};
   }
 };
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from conv_support import OPS, SAME
 from support import write_spec
-from tilewright import Unsupported
 from tilewright.building.native import resolve_targets
 from tilewright.errors import Place
 from tilewright.fitting.planners import judges_of
@@ -43,11 +42,7 @@ def judges(tmp_path_factory):
 
 
 def plans(judge, problem):
-    try:
-        numbers = judge.runtime.select(judge.target, problem, len(judge.ids))
-    except Unsupported:
-        return
-    for number in numbers:
+    for number in judge.runtime.select(judge.target, problem, len(judge.ids)):
         plan = Plan()
         assert judge.runtime._table.plan(number, problem, plan) == 0
         assert plan.workspace_bytes == judge.runtime.workspace_bytes(number, problem)
@@ -112,7 +107,9 @@ def test_no_split_is_too_long_and_no_workspace_outgrows_its_problem(judges, row,
         input_elements = sum(math.prod(each.shape) for each in problem.inputs)
         terms, sums = terms_and_padded_sums(row, problem.output)
         fewest = max(1, math.ceil(terms / LONGEST_SPLIT[row.dtype]))
-        for name, plan in plans(judge, problem.packed(splits)):
+        accepted = list(plans(judge, problem.packed(splits)))
+        assert accepted
+        for name, plan in accepted:
             assert plan.splits >= fewest, name
             assert plan.partial_bytes <= max(tensor_bytes, 2**24, 4 * sums * fewest), name
             assert plan.workspace_bytes - plan.partial_bytes <= 16 * input_elements + 256, name
