@@ -43,7 +43,8 @@ struct ForeignLaunch {
 // A tensor for TMA, fastest dimension first. Strides are in bytes, and a box is 128 bytes wide.
 struct TensorMapShape {
   void* data;
-  int element_bytes, rank;
+  tw_dtype dtype;
+  int rank;
   uint64_t lengths[5];
   uint64_t strides[4];
   int box_dimension;  // along which a box's lines follow each other; 0 for im2col's pixels

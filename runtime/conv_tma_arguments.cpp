@@ -14,9 +14,9 @@ struct Extent {
 // Lines of `channels` elements, and the dimensions that they are stacked in.
 TensorMapShape shape_of(void* data, tw_dtype dtype, int64_t channels,
                         std::initializer_list<Extent> extents) {
-  TensorMapShape shape{data, int(size_of(dtype)), 1, {u64(channels)}, {}, 0, 0};
+  TensorMapShape shape{data, dtype, 1, {u64(channels)}, {}, 0, 0};
   for (const Extent& extent : extents) {
-    shape.strides[shape.rank - 1] = extent.length > 1 ? extent.stride * shape.element_bytes : 16;
+    shape.strides[shape.rank - 1] = extent.length > 1 ? extent.stride * size_of(dtype) : 16;
     shape.lengths[shape.rank++] = larger<int64_t>(extent.length, 1);
   }
   return shape;

@@ -5,6 +5,7 @@
 
 #include "backend.hpp"
 #include "shared_object.hpp"
+#include "tensor.hpp"
 
 namespace tw::host {
 namespace {
@@ -80,18 +81,21 @@ class CudaBackend final : public Backend {
   int compute_units() override { return facts().compute_units; }
 
   void encode_tensor_map(void* map, const TensorMapShape& shape) override {
-    const int unsigned_type = shape.element_bytes / 2;  // 0, 1 and 2 are u8, u16 and u32
-    uint32_t box[] = {128u / shape.element_bytes, 1, 1, 1, 1};
+    const int element_bytes = size_of(shape.dtype);
+    // 0, 1 and 2 are u8, u16 and u32. As 11, TMA converts to tf32 what it loads. wgmma would only
+    // cut the low bits off, which may be all that tells a NaN from infinity.
+    const int type = shape.dtype == TW_TF32 ? 11 : element_bytes / 2;
+    uint32_t box[] = {128u / element_bytes, 1, 1, 1, 1};
     if (shape.box_dimension == 0) {
-      check(encode_im2col_(map, unsigned_type, shape.rank, shape.data, shape.lengths, shape.strides,
+      check(encode_im2col_(map, type, shape.rank, shape.data, shape.lengths, shape.strides,
                            shape.first_pixel, shape.last_pixel, box[0], shape.box_lines,
                            shape.steps, 0, kSwizzle128, kPromoteToL2By128, 0),
             "cuTensorMapEncodeIm2col");
       return;
     }
     box[shape.box_dimension] = shape.box_lines;
-    check(encode_(map, unsigned_type, shape.rank, shape.data, shape.lengths, shape.strides, box,
-                  shape.steps, 0, kSwizzle128, kPromoteToL2By256, 0),
+    check(encode_(map, type, shape.rank, shape.data, shape.lengths, shape.strides, box, shape.steps,
+                  0, kSwizzle128, kPromoteToL2By256, 0),
           "cuTensorMapEncodeTiled");
   }
 

@@ -50,6 +50,7 @@ struct Lines {
   Lines(const Tensor& matrix, bool by_columns)
       : data(const_cast<void*>(matrix.data)),
         column_major(by_columns),
+        dtype(matrix.dtype),
         element_bytes(size_of(matrix.dtype)),
         count(matrix.lengths[by_columns]),
         length(matrix.lengths[!by_columns]),
@@ -80,6 +81,7 @@ struct Lines {
 
   void* data;
   bool column_major;
+  tw_dtype dtype;
   int element_bytes;
   int64_t count, length, step, pitch, batch_stride, matrices;
 };

@@ -156,7 +156,7 @@ class GemmPlan {
     queue.backend().encode_tensor_map(
         &map,
         {lines.data,
-         lines.element_bytes,
+         lines.dtype,
          3,
          {u64(lines.length), u64(lines.count), u64(lines.matrices)},
          {lines.pitch * bytes, (lines.matrices > 1 ? lines.batch_stride : lines.pitch) * bytes},
