@@ -1,0 +1,5 @@
+# Forward convolution, with one channel in each group.
+version: 1
+family: my_conv_fwd_depthwise
+op: conv_fwd
+uses: [types.yaml, conv_common.yaml, conv_per_channel.yaml, conv_depthwise.yaml]

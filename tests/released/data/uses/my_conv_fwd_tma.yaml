@@ -1,0 +1,5 @@
+# Forward convolution, on Hopper's TMA and wgmma.
+version: 1
+family: my_conv_fwd_tma
+op: conv_fwd
+uses: [types.yaml, conv_common.yaml, split_k.yaml, conv_implicit.yaml, hopper.yaml, conv_tma.yaml]

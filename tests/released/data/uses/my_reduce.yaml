@@ -1,0 +1,124 @@
+# Reduction over any axes of a strided tensor.
+version: 1
+family: my_reduce
+uses: [reduce_common.yaml]
+template: reduce.hpp.j2
+early_start: true
+id: "{dtype}_{reduction}_{form}_{along}_t{threads}_o{outputs}_v{vec}_u{unroll}"
+
+axes:
+  form: [thread, wave, block, multiblock]  # who shares one output
+  along: [reduced, kept]                   # which way vectors and neighbouring threads run
+  threads: [64, 128, 256, 512, 1024]
+  outputs: [1, 2, 4, 8, 16, 32]            # worked on side by side by that wave or block
+  vec: [1, 2, 4, 8, 16]
+  unroll: [1, 2, 4, 8]                     # loads in flight in each thread
+  out_dtype: {values: [f16, bf16, f32, f64, i8, i32, i64], default: =natural_out}
+  write: {values: [store, atomic], default: store}
+  min_blocks: {values: [1, 2, 4, 8], default: 1}
+
+derived:
+  natural_out: >
+    'i64' if gives_index else dtype if dtype != 'i8' or reduction in ('min', 'max')
+    else 'i64' if reduction == 'sum' else 'i32' if reduction == 'amax' else 'f32'
+  element_bytes: sizeof(dtype)
+  full_vector: 16 // element_bytes
+  along_kept: along == 'kept'
+  multiblock: form == 'multiblock'
+  group: 1 if form == 'thread' else max(1, (target.wave_size if form == 'wave' else threads) // outputs)
+  groups: threads // group
+  own: vec if along_kept else 1
+  step: group * (1 if along_kept else vec)
+  parts: min(group, threads // target.wave_size) if along_kept else ceil_div(group, target.wave_size)
+  lds_bytes: parts * groups * own * state_bytes if parts > 1 else 0
+  registers: unroll * (6 + ceil_div(vec * element_bytes, 4)) + (own + vec) * state_bytes // 4 + 20
+
+  output_blocks: ceil_div(kept, groups * own)
+  rounds: ceil_div(reduced, step * unroll)
+  resident_blocks: target.compute_units * max(1, 1024 // threads)
+  wanted_splits: requested_splits if requested_splits > 0 else min(rounds, resident_blocks // max(output_blocks, 1))
+  span: ceil_div(max(reduced, 1), step * max(wanted_splits, 1)) * step
+  splits: ceil_div(max(reduced, 1), span) if multiblock else 1
+
+  # The cost model, in nanoseconds: the slower of moving the bytes and waiting for them.
+  lanes_in_line: (groups if along_kept else group) * vec
+  line_length: min(lanes_in_line, max(1, kept_length if along_kept else reduced_length))
+  line_stride: max(1, kept_stride if along_kept else reduced_stride)
+  # Short runs waste the rest of a cache line, unless they are all that the axis has.
+  run_use: line_length / min(128 / element_bytes, max(1, kept_length if along_kept else reduced_length))
+  sector_use: min(1, max(element_bytes / 32, run_use if line_stride == 1 else 1 / line_stride))
+  memory_time: kept * 1.0 * reduced * element_bytes / (target.memory_rate * sector_use)
+  block_rounds: ceil_div(rounds, splits)
+  waiting_time: >
+    max(1, output_blocks * splits / resident_blocks)
+    * (block_rounds * (500 + 30 * unroll) + 150 * (group > 1) + 150 * (parts > 1) + 20 * own)
+
+rules:
+  outputs:
+    check: outputs == 1 if form == 'thread' else outputs < (target.wave_size if form == 'wave' else threads)
+    why: at least two threads share each output, except in the thread form, which has one output
+  wave_form:
+    check: form != 'wave' or not along_kept
+    why: a wave's lanes share an output, so they run along the reduced axes
+  vector:
+    check: vec * element_bytes <= 16
+    why: a load moves at most 16 bytes
+  out_type:
+    check: out_dtype == natural_out or out_dtype == 'f32' and element_bytes == 2 and not gives_index
+    why: the output has the reduction's own type, or f32 for 16-bit input
+  atomic:
+    check: write == 'store' or multiblock and reduction in ('sum', 'mean') and out_dtype in ('f32', 'f64') and dtype != 'i8'
+    why: atomic add serves a multi-block sum or mean, and needs an f32 or f64 output so that no partial sum is rounded
+  lds:
+    check: lds_bytes * min_blocks <= target.lds_bytes
+    why: the waves' partial results must fit in LDS
+  registers:
+    check: registers * threads * min_blocks <= target.registers_per_unit and threads * min_blocks <= 1024
+    why: the loads in flight of min_blocks blocks must fit in registers
+
+requires:
+  vector:
+    check: (kept_vector if along_kept else reduced_vector) % vec == 0
+    why: the axis that vectors run along must be contiguous, and its length, the other strides and the address multiples of vec
+  splits:
+    check: multiblock or requested_splits <= 1
+    why: only the multiblock form splits the reduced axes
+  block_count:
+    check: splits == 1 or output_blocks * splits < 2**31
+    why: a split launch has under 2^31 blocks
+
+launch:
+  threads: threads
+  lds_bytes: lds_bytes
+  blocks: output_blocks * splits
+  splits: splits
+  span: span
+  cost: max(memory_time, waiting_time) + 0.2 * min(memory_time, waiting_time) + (1500 if splits > 1 else 0)
+
+helpers:
+  finish:
+    family: reduce_finish
+    when: multiblock
+    values: {dtype: dtype, reduction: reduction, out_dtype: out_dtype}
+
+rank: 100 * vec + 10 * multiblock + (not along_kept)
+
+presets:
+  minimal:
+    - &fallback {form: multiblock, along: reduced, threads: 256, outputs: 1, vec: 1, unroll: 8}
+  default:
+    - *fallback
+    - {<<: *fallback, form: wave, unroll: 4}
+    - {<<: *fallback, along: kept, outputs: 32}
+    - {<<: *fallback, form: thread, along: kept, unroll: 4}
+    - vec: =full_vector
+      threads: 256
+      unroll: 4
+      each:
+        - {form: wave, along: reduced, outputs: 8, unroll: 2}
+        - {form: wave, along: reduced, outputs: 1, unroll: 8}
+        - {form: [block, multiblock], along: reduced, outputs: 1}
+        - {form: thread, along: kept, outputs: 1, vec: "=min(full_vector, 8)"}
+        - {form: multiblock, along: kept, outputs: [8, 32], vec: "=min(full_vector, 8)"}
+  all:
+    - {threads: [128, 256, 512], outputs: [1, 4, 16], unroll: [2, 4, 8], write: [store, atomic]}
