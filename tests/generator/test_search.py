@@ -1,4 +1,5 @@
 import itertools
+import json
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from support import ROOT
 from tilewright.errors import Place
 from tilewright.model.family import Box
 from tilewright.model.family_file import read_family
+from tilewright.model.program import Program
 from tilewright.model.target import Targets
 from tilewright.space import search
 from workspace import failure, ids, rows, run, spec
@@ -105,3 +107,19 @@ def test_a_family_may_have_many_axes():
     rules = "".join(f"  r{n}: {{check: x{n} == x{n + 1}, why: equal}}\n" for n in range(199))
     family = f"version: 1\nfamily: wide\naxes:\n{axes}rules:\n{rules}"
     assert len(ids(spec("family: wide", family=family))) == 2
+
+
+def test_pinned_entries_share_their_compiled_loops(monkeypatch):
+    wanted = rows("list", spec("{family: gemm_mma, dtype: f16}"))
+    compiled, compile_program = [], Program.compile
+    monkeypatch.setattr(
+        Program, "compile", lambda self: compiled.append(self) or compile_program(self)
+    )
+    entries = (json.dumps({"family": "gemm_mma", **row["params"]}) for row in wanted)
+    assert rows("list", spec(*entries)) == wanted
+    assert len(wanted) > 100 and len(compiled) < 10
+
+
+def test_a_condition_that_two_entries_share_fails_at_the_right_one():
+    entry = "{{family: toy, rows: {}, where: 64 // (rows - 32) < 0}}"
+    assert failure("list", spec(entry.format(16), entry.format(32))).startswith("spec.yaml:7: ")

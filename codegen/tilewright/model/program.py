@@ -36,11 +36,13 @@ class Program:
         function: Callable[..., Any] = self._globals["_main"]
         return function
 
-    def blame(self, error: Exception) -> Exception:
-        """The error as one of the expression that raised it."""
+    def blame(
+        self, error: Exception, instead: Mapping[Expression, Expression] | None = None
+    ) -> Exception:
+        """The error as one of the expression that raised it, or of its copy in `instead`."""
         for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
             if frame.f_code.co_filename == _FILE and line in self._origins:
-                origin = self._origins[line]
+                origin = (instead or {}).get(self._origins[line], self._origins[line])
                 known = [name for name in origin.names if name in frame.f_locals]
                 values = ", ".join(f"{name}={frame.f_locals[name]}" for name in known)
                 reason = f"no entry {error}" if isinstance(error, KeyError) else error

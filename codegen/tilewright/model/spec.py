@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from tilewright.errors import Place, SpecError
 from tilewright.model.axis import Value, read_choice
 from tilewright.model.catalog import Catalog
 from tilewright.model.document import Node, read_document
-from tilewright.model.expression import Checker, Kind, parse_expression
+from tilewright.model.expression import Checker, Expression, Kind, parse_expression
 from tilewright.model.family import Box, Family, Rule
 from tilewright.model.target import Target, Targets
 from tilewright.ops import OPS
@@ -111,6 +112,8 @@ def renamed(spec: Spec, name: str, place: Place) -> Spec:
 
 def filters_for(families: list[Family], conditions: list[Node]) -> dict[Family, tuple[Rule, ...]]:
     """The conditions as rules, for those of the families that have every name in them."""
+    if not conditions:
+        return dict.fromkeys(families, ())
     # A value is misspelt only if none of the families has it.
     choices: dict[str, tuple[str, ...]] = {}
     for family in families:
@@ -163,7 +166,8 @@ def _read_entry(node: Node, catalog: Catalog, targets: Targets, spec: Path) -> E
         }
         if len(values) == len(named) and all(values.values()) and family.presets.get(preset):
             asked = Box(values, where)
-            choices.append(Choice(family, [box.narrowed(asked) for box in family.presets[preset]]))
+            parts = _distinct_parts(family, preset, frozenset(values))
+            choices.append(Choice(family, [box.narrowed(asked) for box in parts]))
     if not choices:
         asked_for = "; ".join(f"{name}: {', '.join(map(str, named[name]))}" for name in named)
         raise node.error(
@@ -186,6 +190,21 @@ def _read_entry(node: Node, catalog: Catalog, targets: Targets, spec: Path) -> E
     fallbacks = _fallbacks(families, fields.get("family"), catalog)
     workload = Workload(*_file_beside(spec, fields["workload"]), tuning, budget, filters, fallbacks)
     return replace(entry, workload=workload)
+
+
+@lru_cache(maxsize=1024)
+def _distinct_parts(family: Family, preset: str, named: frozenset[str]) -> list[Box]:
+    """The parts of a preset that still differ once an entry has named these axes."""
+    alike: dict[object, dict[object, Box]] = {}
+    for box in family.presets[preset]:
+        rest = frozenset(
+            (name, values.text if isinstance(values, Expression) else values)
+            for name, values in box.values.items()
+            if name not in named
+        )
+        alike.setdefault(rest, {}).setdefault(tuple(rule.check.text for rule in box.where), box)
+    # A part without conditions holds all the others.
+    return [box for by in alike.values() for box in ([by[()]] if () in by else by.values())]
 
 
 def _fallbacks(families: list[Family], named: Node | None, catalog: Catalog) -> list[Choice]:

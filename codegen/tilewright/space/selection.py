@@ -49,7 +49,8 @@ class Selection:
             if outcome.points:
                 self.points[target].setdefault(family, set()).update(outcome.points)
             for rule, count in outcome.removed:
-                self.removed[target.name, family.name, rule.name, rule.why] += count
+                if count:
+                    self.removed[target.name, family.name, rule.name, rule.why] += count
 
     def merge(self, other: Selection) -> None:
         for target, found in other.points.items():
