@@ -37,7 +37,10 @@ def note_launch(read: Sequence[Any], written: Sequence[Any], perhaps: Sequence[A
     """As Framework.note_launch."""
     if forward_ad._current_level >= 0 and any(map(_has_tangent, read)):
         _refuse()
-    sources = [t for t in read if getattr(t, "requires_grad", False)]
+    sources = []
+    for value in read:  # on every call's path, where a comprehension costs more
+        if value is not None and getattr(value, "requires_grad", False):
+            sources.append(value)
     is_recording = sources and torch.is_grad_enabled()
     if perhaps:
         # PyTorch's own ops may not write a parameter while it records.
