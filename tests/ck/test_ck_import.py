@@ -121,9 +121,9 @@ def test_aliases_that_never_end_are_refused_quickly(tmp_path):
 def test_nothing_is_lost_and_an_empty_import_fails(tmp_path):
     spec = tmp_path / "spec.yaml"
     assert "no row that can be imported" in error_of("import-ck", tmp_path, "-o", spec)
-    assert "cannot read it" in error_of("import-ck", tmp_path / "gone", "-o", spec)
-    (tmp_path / "list.hpp").write_text(listing(row()), "utf-16")
-    assert "list.hpp: not UTF-8" in error_of("import-ck", tmp_path, "-o", spec)
+    assert "cannot read" in error_of("import-ck", tmp_path / "gone", "-o", spec)
+    (tmp_path / "list.hpp").write_bytes(b"\x7fELF\2\1\1\0")
+    assert "list.hpp: not a text file" in error_of("import-ck", tmp_path, "-o", spec)
     assert not spec.exists()
     spec.write_text("mine")
     assert "did not write it" in error_of("import-ck", tmp_path, "-o", spec)

@@ -139,3 +139,16 @@ def test_a_family_starts_early_only_if_its_own_template_is_said_to_wait():
     assert starts_early(PLAIN + "early_start: true\n")
     assert starts_early(heir)
     assert not starts_early(heir + "template: plain_gemm.hpp.j2\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_template_is_read_in_the_encodings_that_a_spec_is(encoding):
+    run("generate", spec("family: plain_gemm", family=PLAIN), "-o", "plain")
+    saved = PLAIN_TEMPLATE.replace("using", "using{# Größe #}").replace("\n", "\r\n")
+    run(
+        "generate",
+        spec("family: plain_gemm", family=PLAIN, template=saved.encode(encoding)),
+        "-o",
+        "saved",
+    )
+    assert contents("saved") == contents("plain")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilewright.errors import Place, SpecError
+from tilewright.text_file import read_text
 
 SUFFIXES = (".hpp", ".h", ".hh", ".hxx", ".cpp", ".cc", ".cxx", ".hip", ".cu", ".inc", ".in")
 MAX_BYTES = 16 << 20
@@ -189,13 +190,7 @@ class CppFiles:
 
 
 def _text_of(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise SpecError(Place(str(path)), f"cannot read it: {error.strerror}") from None
-    if len(text) > MAX_BYTES:
-        raise SpecError(Place(str(path)), f"the file is larger than {MAX_BYTES >> 20} MiB")
+    text = read_text(path, MAX_BYTES)
     if "\0" in text:
-        raise SpecError(Place(str(path)), "not UTF-8 text")
+        raise SpecError(Place(str(path)), "not a text file")
     return text

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
@@ -16,6 +17,9 @@ import jinja2.sandbox
 from tilewright import paths
 from tilewright.emit.line_marks import LineMarks
 from tilewright.errors import Place, SpecError
+from tilewright.text_file import read_text
+
+MAX_BYTES = 64 << 20
 
 
 def c_string(text: str | bytes) -> str:
@@ -34,6 +38,22 @@ def cmake_string(text: object) -> str:
     return f"[{equals}[{text}]{equals}]"
 
 
+def _load(folder: Path, name: str) -> tuple[str, str, Callable[[], bool]] | None:
+    """A template's text, its file, and a test that the file is still the same."""
+    parts = jinja2.loaders.split_template_path(name)  # which refuses `..`
+    for path in (root.joinpath(*parts) for root in (folder, paths.TEMPLATES)):
+        if path.is_file():
+            break
+    else:
+        return None
+    time = path.stat().st_mtime_ns
+
+    def is_current() -> bool:
+        return path.is_file() and path.stat().st_mtime_ns == time
+
+    return read_text(path, MAX_BYTES), os.path.normpath(path), is_current
+
+
 @cache
 def _environment(folder: Path) -> jinja2.Environment:
     # A user's template may write text, and do nothing else.
@@ -43,7 +63,7 @@ def _environment(folder: Path) -> jinja2.Environment:
         else jinja2.sandbox.SandboxedEnvironment
     )
     environment = kind(
-        loader=jinja2.FileSystemLoader([folder, paths.TEMPLATES], encoding="utf-8-sig"),
+        loader=jinja2.FunctionLoader(partial(_load, folder)),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -74,14 +94,12 @@ class Template:
             self._template = _environment(path.parent).get_template(path.name)
         except jinja2.TemplateSyntaxError as error:
             raise SpecError(Place(str(path), error.lineno), str(error.message)) from None
-        except UnicodeDecodeError:
-            raise SpecError(Place(str(path)), "not UTF-8 text") from None
         # Jinja copies these for every render, and its ChainMap makes that slow.
         self._template.globals = dict(self._template.globals)
 
     def may_read(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that rendering can depend on."""
-        tree = self._template.environment.parse(self._path.read_text("utf-8-sig"))
+        tree = self._template.environment.parse(read_text(self._path, MAX_BYTES))
         if list(jinja2.meta.find_referenced_templates(tree)):
             return list(names)
         read = {node.name for node in tree.find_all(jinja2.nodes.Name)}

@@ -6,7 +6,6 @@ never apply.
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from pathlib import Path
 import yaml
 
 from tilewright.errors import Place, SpecError, unknown
+from tilewright.text_file import read_text
 
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 32
@@ -141,17 +141,7 @@ def checked_name(name: str, place: Place) -> str:
 
 def read_document(path: Path, named_at: Place | None = None) -> Node:
     """Read a version 1 file. `named_at` is where another file refers to this one."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise SpecError(
-            named_at or Place(str(path)), f"cannot read {path}: {error.strerror}"
-        ) from None
-    if len(data) > MAX_BYTES:
-        raise SpecError(Place(str(path)), f"the file is larger than {MAX_BYTES >> 20} MiB")
-    # A byte that is no text becomes U+FFFD, which is harmless in a comment.
-    root = _parse(data.decode(json.detect_encoding(data), "replace"), str(path))
+    root = _parse(read_text(path, MAX_BYTES, named_at), str(path))
     version = root.mapping().get("version")
     if version and version.scalar() != 1:
         raise version.error(f"this release reads version 1, not {version.text()}")

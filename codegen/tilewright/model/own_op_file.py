@@ -26,6 +26,7 @@ from tilewright.own_ops import (
     Scalar,
     Tensor,
 )
+from tilewright.text_file import read_text
 
 MAX_REFERENCE_BYTES = 1 << 20
 KEYS = ("reference", "tolerance", "cases")
@@ -189,9 +190,4 @@ def _read_reference(node: Node) -> Reference:
     path = reference_path(node)
     if not path.is_file():
         raise node.error(f"there is no file {path}")
-    if path.stat().st_size > MAX_REFERENCE_BYTES:
-        raise node.error(f"{path} is larger than {MAX_REFERENCE_BYTES >> 20} MiB")
-    try:
-        return Reference(path.name, function, path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise node.error(f"{path} is not UTF-8 text") from None
+    return Reference(path.name, function, read_text(path, MAX_REFERENCE_BYTES, node.place))
