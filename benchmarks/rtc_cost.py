@@ -13,6 +13,7 @@ from pathlib import Path
 from process_cost import DATA, measure_or_exit, measure_tilewright
 from tilewright import paths, rtc
 from tilewright.building.toolchain import require_program
+from tilewright.rtc.compilers import compiler_path
 
 ID = "gemm_mma_f16_rcr_128x128x32_w2x2_i32x32x8_prefetch1_v8x8x8_b1"
 ROUNDS = 5
@@ -20,6 +21,7 @@ ROUNDS = 5
 
 def compile_twice() -> None:
     program = rtc.program_of(ID, "gfx942")
+    compiler_path("emulator")  # opens the bridge, which an empty cache must build first
     for _ in range(2):
         start = time.process_time()
         rtc.compile_program(program)

@@ -21,3 +21,10 @@ def shared_compiles(tmp_path_factory, worker_id):
         shared = base if worker_id == "master" else base.parent
         os.environ.setdefault("CCACHE_DIR", str(shared / "ccache"))
         os.environ["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test reads or fills the user's cache of run-time compiles."""
+    os.environ["TILEWRIGHT_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("TILEWRIGHT_CACHE_BYTES", None)

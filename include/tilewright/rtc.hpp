@@ -9,24 +9,30 @@
 
 namespace tw::rtc {
 
-inline const Compiler& compiler_for(tw_backend backend) {
+// The first call for a backend settles its compiler. `fallbacks` are further prefixes to search for
+// NVRTC, or the host's compiler where CXX names none.
+inline const Compiler& compiler_for(tw_backend backend,
+                                    const std::vector<std::string>& fallbacks = {}) {
   if (backend == TW_HIP) {
     static const Hiprtc hiprtc;
     return hiprtc;
   }
   if (backend == TW_CUDA) {
-    static const Nvrtc nvrtc;
+    static const Nvrtc nvrtc(fallbacks);
     return nvrtc;
   }
-  static const HostCompiler host;
+  static const HostCompiler host(fallbacks.empty() ? "c++" : fallbacks[0]);
   return host;
+}
+
+inline std::string compile(const Program& program, const Cache& cache, const Compiler& compiler) {
+  return cache.get(cache_key(program, compiler.version()),
+                   [&] { return compiler.compile(program); });
 }
 
 // The code object, from the cache if it is there.
 inline std::string compile(const Program& program, const Cache& cache = Cache()) {
-  const Compiler& compiler = compiler_for(program.backend);
-  return cache.get(cache_key(program, compiler.version()),
-                   [&] { return compiler.compile(program); });
+  return compile(program, cache, compiler_for(program.backend));
 }
 
 }  // namespace tw::rtc

@@ -160,8 +160,7 @@ def test_a_generated_folder_is_a_cmake_project(tmp_path):
     assert "1 passed, 0 failed" in cli("check", tmp_path / "out/build/kernels").stdout
 
 
-def test_an_edited_workload_changes_the_library(tmp_path, monkeypatch):
-    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+def test_an_edited_workload_changes_the_library(tmp_path):
     project = write_project(tmp_path / "project", FIND, "TARGETS emu-gfx942")
     write_spec(project, [{"op": "gemm", "dtype": "f16", "workload": "shapes.csv", "budget": 1}])
     for layout in ("rcr", "ccr"):

@@ -82,7 +82,6 @@ def test_a_client_of_ck_links_the_installed_package(built, tmp_path):
 @pytest.mark.parametrize("entry", ENTRIES[1:], ids=lambda entry: entry["family"])
 def test_an_instance_header_compiles_under_hiprtc(rocm, tmp_path, entry):
     spec = write_spec(tmp_path, [entry], ["gfx942"])
-    environment = rocm | {"TILEWRIGHT_CACHE_DIR": str(tmp_path / "cache")}
-    (row,) = json.loads(cli("rtc", spec, "-o", tmp_path, "--format=json", env=environment).stdout)
+    (row,) = json.loads(cli("rtc", spec, "-o", tmp_path, "--format=json", env=rocm).stdout)
     kernel = amd_resources(Path(row["file"]).read_bytes())[row["id"]]
     assert kernel.lds_bytes == 2 * 2 * (32 * 32 + 3 * 8)  # both tiles, padded

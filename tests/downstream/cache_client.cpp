@@ -1,4 +1,4 @@
-// cache_client get KEY CODE [hold] | key SOURCE | sha256 TEXT... | host
+// cache_client get KEY CODE [hold] | key COMPILER | sha256 TEXT... | host
 #include <iostream>
 
 #include "tilewright/rtc.hpp"
@@ -10,9 +10,7 @@ int main(int count, char** words) {
   } else if (command == "host") {
     std::cout << tw::rtc::HostCompiler().version();
   } else if (command == "key") {
-    const tw::rtc::Program program{
-        words[2], {{"b.hpp", "two"}, {"a.hpp", "one"}}, {"-O3", "-DX"}, "gfx942", TW_HIP};
-    std::cout << tw::rtc::cache_key(program, "1.0") << "\n";
+    std::cout << tw::rtc::cache_key({"", {}, {}, "gfx942", TW_HIP}, words[2]) << "\n";
   } else {
     std::cout << tw::rtc::Cache().get(words[2], [&] {
       std::cout << "making" << std::endl;

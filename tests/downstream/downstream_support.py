@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support import ROOT, gpu_target, need
 from tilewright.building.toolchain import MissingTool, find_program
-from tilewright.rtc.compilers import compiler_for
+from tilewright.rtc.compilers import compiler_path
 
 HERE = Path(__file__).resolve().parent
 PLACES = ["emulated", "gpu"]
@@ -31,10 +31,10 @@ def need_run_time_compiler(target):
         return {}
     backend, variable = ("hip", "ROCM_PATH") if target.startswith("gfx") else ("cuda", "CUDA_PATH")
     try:
-        compiler = compiler_for(backend)
+        path = compiler_path(backend)
     except MissingTool as error:
         return need(None, str(error))
-    return {variable: str(compiler.path.resolve().parents[1])}
+    return {variable: str(path.resolve().parents[1])}
 
 
 def run(*command, ok=True, env=None):

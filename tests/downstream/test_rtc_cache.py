@@ -11,12 +11,15 @@ import pytest
 
 from downstream_support import HERE, compile_client, need_run_time_compiler, run
 from support import ROOT
-from tilewright import rtc
-from tilewright.rtc import compilers
-from tilewright.rtc.cache import cache_key
+from tilewright import TilewrightError, rtc
+from tilewright.rtc import bridge
 
 KEY, OTHER, THIRD = (digit * 64 for digit in "abc")
-PYTHON = [sys.executable, HERE / "cache_client.py"]
+TINY = rtc.Program("int tiny;", {}, ("-c",), "host", "emulator")
+COMPILE_TINY = """
+from tilewright import rtc
+print(rtc.compile_program(rtc.Program("int tiny;", {}, ("-c",), "host", "emulator"))[:4])
+"""
 KERNEL = (HERE / "store_value.hpp").read_text()
 
 
@@ -25,20 +28,16 @@ def cpp(tmp_path_factory):
     return [compile_client("cache_client", tmp_path_factory.mktemp("client"))]
 
 
-@pytest.fixture(params=["c++", "python"])
-def client(request, cpp):
-    return cpp if request.param == "c++" else PYTHON
-
-
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
+    rtc.compile_program(TINY)  # so that this process has its bridge, and keeps none in here
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path / "deep/cache"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "codegen"), prepend=os.pathsep)
     return tmp_path / "deep/cache"
 
 
-def get(client, key, code, **options):
-    return run(*client, "get", key, code, **options).split()
+def get(cpp, key, code, **options):
+    return run(*cpp, "get", key, code, **options).split()
 
 
 def test_the_hash_is_sha256_at_every_padding(cpp):
@@ -47,16 +46,7 @@ def test_the_hash_is_sha256_at_every_padding(cpp):
     assert run(*cpp, "sha256", *texts).split() == wanted
 
 
-def test_both_languages_share_keys_and_entries(cpp):
-    program = rtc.Program("é", {"b.hpp": "two", "a.hpp": "one"}, ("-O3", "-DX"), "gfx942", "hip")
-    assert run(*cpp, "key", "é").strip() == cache_key(program, "1.0")
-    assert get(cpp, KEY, "first") == ["making", "first"]
-    assert rtc.Cache().get(KEY, lambda: b"second") == b"first"
-    rtc.Cache().get(OTHER, lambda: b"third")
-    assert get(cpp, OTHER, "fourth") == ["third"]
-
-
-def test_a_change_to_anything_that_shapes_the_code_misses(folder, monkeypatch):
+def test_a_change_to_anything_that_shapes_the_code_misses(cpp, folder, monkeypatch):
     need_run_time_compiler("gfx942")
     headers = rtc.program_of("gemm_repack_e2", "gfx942").headers | {"value.hpp": "#define VALUE 1"}
     program = rtc.Program(KERNEL, headers, ("-std=c++17",), "gfx942", "hip")
@@ -69,24 +59,21 @@ def test_a_change_to_anything_that_shapes_the_code_misses(folder, monkeypatch):
     ]
     assert len({first, *map(rtc.compile_program, changed)}) == 5
 
-    monkeypatch.setattr(compilers.Hiprtc, "compile", lambda *_: b"compiled again")
-    assert rtc.compile_program(program) == first
-    with monkeypatch.context() as patch:
-        patch.setenv("HIPRTC_COMPILE_OPTIONS_APPEND", "-O0")
-        assert rtc.compile_program(program) == b"compiled again"
-    monkeypatch.setattr(compilers.compiler_for("hip"), "release", "99.0")
-    assert rtc.compile_program(program) == b"compiled again"
+    assert rtc.compile_program(program) == first and len(list(folder.glob("*.code"))) == 5
+    monkeypatch.setenv("HIPRTC_COMPILE_OPTIONS_APPEND", "-O0")
+    assert rtc.compile_program(program) != first
+    assert run(*cpp, "key", "6.3") != run(*cpp, "key", "6.4")
 
 
 def test_flags_in_cxx_make_another_compiler(cpp, monkeypatch):
     versions = set()
     for command in ("c++", "c++ -fsanitize=address"):
         monkeypatch.setenv("CXX", command)
-        versions |= {compilers.HostCompiler().version(), run(*cpp, "host")}
+        versions.add(run(*cpp, "host"))
     assert len(versions) == 2
 
 
-def test_a_killed_holder_leaves_no_dead_lock(client, cpp, folder):
+def test_a_killed_holder_leaves_no_dead_lock(cpp, folder):
     with ExitStack() as stack:
 
         def start(program, *words):
@@ -95,12 +82,10 @@ def test_a_killed_holder_leaves_no_dead_lock(client, cpp, folder):
             stack.callback(process.kill)
             return process
 
-        holder = start(client, "never", "hold")
+        holder = start(cpp, "never", "hold")
         assert holder.stdout.readline() == "making\n"
         (folder / "aa.partial").write_text("what a writer had got to when it died")
-        waiting = [
-            start(program, f"code{i}") for i, program in enumerate([*[cpp] * 5, *[PYTHON] * 2])
-        ]
+        waiting = [start(cpp, f"code{i}") for i in range(7)]
         holder.kill()
         outputs = [process.communicate(timeout=120)[0].split() for process in waiting]
     assert sum("making" in output for output in outputs) == 1
@@ -112,26 +97,47 @@ def test_a_killed_holder_leaves_no_dead_lock(client, cpp, folder):
 @pytest.mark.parametrize(
     "damage", [lambda entry: b"", lambda entry: entry[:-1], lambda entry: entry[:-1] + b"?"]
 )
-def test_a_corrupt_entry_is_made_again(client, folder, damage):
-    rtc.Cache().get(KEY, lambda: b"first")
+def test_a_corrupt_entry_is_made_again(cpp, folder, damage):
+    get(cpp, KEY, "first")
     entry = folder / f"{KEY}.code"
     entry.write_bytes(damage(entry.read_bytes()))
-    assert get(client, KEY, "second") == ["making", "second"]
-    assert rtc.Cache().get(KEY, lambda: b"third") == b"second"
+    assert get(cpp, KEY, "second") == ["making", "second"]
+    assert get(cpp, KEY, "third") == ["second"]
 
 
-def test_the_least_recently_used_entries_go_first(client, folder):
+def test_the_least_recently_used_entries_go_first(cpp, folder):
     for age, key in enumerate([KEY, OTHER]):
-        rtc.Cache().get(key, lambda: b"x" * 100)
+        get(cpp, key, "x" * 100)
         os.utime(folder / f"{key}.code", (age, age))
     (folder / "notes.code").write_text("a user's file" * 100)
-    assert get(client, KEY, "unused") == ["x" * 100]
-    get(client, THIRD, "y" * 100, env={"TILEWRIGHT_CACHE_BYTES": "400"})
+    assert get(cpp, KEY, "unused") == ["x" * 100]
+    get(cpp, THIRD, "y" * 100, env={"TILEWRIGHT_CACHE_BYTES": "400"})
     assert {path.stem for path in folder.glob("*.code")} == {KEY, THIRD, "notes"}
 
 
-def test_a_cache_that_is_off_or_cannot_be_written_still_gives_code(client, folder):
-    assert get(client, KEY, "code", env={"TILEWRIGHT_CACHE_BYTES": "0"}) == ["making", "code"]
+def test_a_cache_that_is_off_or_cannot_be_written_still_gives_code(cpp, folder):
+    assert get(cpp, KEY, "code", env={"TILEWRIGHT_CACHE_BYTES": "0"}) == ["making", "code"]
     assert not folder.exists()
     folder.parent.write_text("a file where a folder should be")
-    assert get(client, KEY, "code") == ["making", "code"]
+    assert get(cpp, KEY, "code") == ["making", "code"]
+
+
+def test_a_cache_given_in_python_overrides_the_environment(folder, tmp_path, monkeypatch):
+    code = rtc.compile_program(TINY, rtc.Cache(max_bytes=0))
+    monkeypatch.setenv("TILEWRIGHT_CACHE_BYTES", "lots")
+    assert rtc.compile_program(TINY, rtc.Cache(tmp_path / "né", 1 << 20)) == code
+    assert not folder.exists() and len(list(tmp_path.glob("né/*.code"))) == 1
+    with pytest.raises(TilewrightError, match="TILEWRIGHT_CACHE_BYTES is 'lots'"):
+        rtc.compile_program(TINY)
+
+
+def test_python_builds_its_bridge_once_and_again_if_it_is_damaged(folder):
+    without_compiler = {"PATH": ""}
+    python = (sys.executable, "-c", COMPILE_TINY)
+    folder.mkdir(parents=True)
+    entry = folder / f"{bridge._key()}.code"
+    entry.write_bytes(bytes(64) + b"\x7fELF, cut short")
+    assert "takes a C++ compiler, once" in run(*python, env=without_compiler, ok=False)
+    assert "ELF" in run(*python)
+    # This one has the bridge, and fails only at its own compile.
+    assert "cannot run c++" in run(*python, env=without_compiler, ok=False)

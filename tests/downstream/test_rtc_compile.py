@@ -19,7 +19,7 @@ from tilewright.emit.ck import is_ck
 from tilewright.emit.kernels import TargetKernels
 from tilewright.errors import Place
 from tilewright.model.catalog import Catalog
-from tilewright.rtc.compilers import compiler_for
+from tilewright.rtc.compilers import compiler_path
 from tilewright.rtc.program import program_of_kernel
 from tilewright.run.abi import BACKENDS
 
@@ -77,7 +77,7 @@ def test_an_architecture_that_hiprtc_lacks_gets_an_error_and_clang_takes_its_sou
         with pytest.raises(Unsupported, match=f"does not know {re.escape(unknown)};"):
             rtc.compile_program(replace(program, architecture=unknown))
 
-    if compiler_for("hip").release.startswith("6.3"):
+    if ".so.6.3" in compiler_path("hip").resolve().name:
         result = cli("rtc", tmp_path / "kernels.yaml", "-o", tmp_path / "out", ok=False)
         assert "does not know gfx950" in result.stderr
 
@@ -103,7 +103,7 @@ def test_the_command_writes_one_code_object_for_each_instance(tmp_path, target, 
     need_run_time_compiler(target)
     spec = write_spec(tmp_path, [GEMM | {"dtype": ["f16", "bf16"]}])
     command = ("rtc", spec, "--target", target, "--format=json", "-o")
-    no_tools = {"PATH": str(tmp_path)}
+    no_tools = {"PATH": str(tmp_path)}  # the cache holds the bridge by now
     ids = [row["id"] for row in json.loads(cli(*command, tmp_path / "all", env=no_tools).stdout)]
     assert len(ids) == 2
     assert {path.name for path in (tmp_path / "all").iterdir()} == {f"{i}.{suffix}" for i in ids}
@@ -164,13 +164,15 @@ def test_the_headers_follow_the_standard_and_the_vendors_ones(tmp_path, target):
     assert "gemm_repack_e2" in READERS[program.backend]((tmp_path / "kernel.co").read_bytes())
 
 
-def test_cpp_compiles_without_python_and_python_finds_the_result(tmp_path, monkeypatch):
+def test_cpp_compiles_without_python_and_python_finds_the_result(tmp_path):
     client = compile_client("compile_for", tmp_path)
     source = (HERE / "empty_kernel.hpp").read_text()
     for backend, target in (("hip", "gfx942"), ("cuda", "sm_90a")):
         env = need_run_time_compiler(target) | {"PATH": ""}
+        env["TILEWRIGHT_CACHE_DIR"] = str(folder := tmp_path / backend)
         digest = run(client, BACKENDS.index(backend), target, source, env=env).strip()
-        monkeypatch.setattr(type(compiler_for(backend)), "compile", lambda *_: b"not cached")
-        code = rtc.compile_program(rtc.Program(source, {}, (), target, backend))
+        (entry,) = folder.glob("*.code")
+        code = rtc.compile_program(rtc.Program(source, {}, (), target, backend), rtc.Cache(folder))
+        assert list(folder.glob("*.code")) == [entry]
         assert hashlib.sha256(code).hexdigest() == digest and "empty" in READERS[backend](code)
     assert "does not know gfx9999" in run(client, 0, "gfx9999", source, ok=False)

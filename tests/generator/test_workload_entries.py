@@ -27,11 +27,8 @@ WORKLOADS = ROOT / "benchmarks/workloads"
 
 
 @pytest.fixture(scope="module", autouse=True)
-def planners_cache(tmp_path_factory):
+def host_compiler():
     need(shutil.which("c++"), "a C++ compiler")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("planners")))
-        yield
 
 
 def entry(keys, workload=SHAPES, **options):

@@ -6,11 +6,11 @@ import ctypes
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import click
 
 from tilewright.cli.output import Row, format_option, print_rows
+from tilewright.errors import TilewrightError
 
 # By CUDA's major version, from its compatibility table.
 _FIRST_DRIVER = {12: 525, 13: 580}
@@ -49,12 +49,13 @@ def _hip_runtime() -> Row:
     return _row("HIP runtime", found, "running on AMD", advice)
 
 
-def _cuda_driver(nvcc: str | None) -> Row:
+def _cuda_driver(nvcc: str | None, nvrtc: str) -> Row:
     """The code of a later CUDA than the driver's does not load."""
     from tilewright.building.toolchain import version_of
 
-    release = re.search(r"release (\d+)", version_of(nvcc)) if nvcc else None
-    toolkit = int(release[1]) if release else min(_FIRST_DRIVER)
+    names = f"{version_of(nvcc) if nvcc else ''} {nvrtc}"
+    releases = re.findall(r"(?:release |libnvrtc\.so\.)(\d+)", names)
+    toolkit = max(map(int, releases), default=min(_FIRST_DRIVER))
     needs = [f"{first} or later for CUDA {n}" for n, first in _FIRST_DRIVER.items() if n >= toolkit]
     advice = f"install NVIDIA's driver: {', '.join(needs) or f'one for CUDA {toolkit}'}"
     if found := _loadable("libcuda.so.1"):
@@ -65,13 +66,23 @@ def _cuda_driver(nvcc: str | None) -> Row:
     return _row("CUDA driver", found, "running on NVIDIA", advice)
 
 
+def _run_time_compiler(name: str, backend: str, vendor: str) -> Row:
+    from tilewright.rtc.compilers import compiler_path
+
+    path, advice = None, ""
+    try:
+        path = str(compiler_path(backend))
+    except TilewrightError as missing:
+        advice = str(missing).partition("\n")[0]
+    return _row(name, path, f"rtc and jit on {vendor}", advice)
+
+
 def _findings() -> Iterator[Row]:
     from tilewright.building import native, toolchain
     from tilewright.model.target import Targets
-    from tilewright.rtc.compilers import Hiprtc, Nvrtc
 
     advice, targets = toolchain.ADVICE, Targets()
-    yield _row("C++ compiler", toolchain.find_program("c++"), "every build", advice["c++"])
+    yield _row("C++ compiler", toolchain.find_program("c++"), "every build, and rtc", advice["c++"])
     yield _row("cmake", toolchain.find_program("cmake"), "every build", advice["cmake"])
     yield _row("ninja", toolchain.find_program("ninja"), "faster builds", advice["ninja"])
     for backend, compiler in (("hip", "clang"), ("cuda", "nvcc")):
@@ -85,12 +96,10 @@ def _findings() -> Iterator[Row]:
     zstd = _loadable("libzstd.so.1")
     yield _row("zstd", zstd, "running any kernel", "Debian: apt install libzstd1")
     yield _hip_runtime()
-    yield _cuda_driver(toolchain.find_compiler("cuda", "sm_80"))
-    for name, kind, vendor in (("hiprtc", Hiprtc, "AMD"), ("NVRTC", Nvrtc, "NVIDIA")):
-        path = None
-        with suppress(toolchain.MissingTool):
-            path = str(kind().path)
-        yield _row(name, path, f"rtc and jit on {vendor}", kind.advice)
+    hiprtc = _run_time_compiler("hiprtc", "hip", "AMD")
+    nvrtc = _run_time_compiler("NVRTC", "cuda", "NVIDIA")
+    yield _cuda_driver(toolchain.find_compiler("cuda", "sm_80"), nvrtc["detail"])
+    yield from (hiprtc, nvrtc)
     gpus = " ".join([*native.nvidia_gpus(), *native.amd_gpus()])
     yield _row("GPU", gpus, "speed", "the emu- targets run AMD kernels on the CPU")
     target, why = native.choose_native(targets)

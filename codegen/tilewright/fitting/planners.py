@@ -20,7 +20,7 @@ from tilewright.building.toolchain import ADVICE, MissingTool, find_program
 from tilewright.emit.kernels import TargetKernels
 from tilewright.emit.table import render_table
 from tilewright.errors import InvalidProblem, SpecError, TilewrightError
-from tilewright.rtc.compilers import compile_program, compiler_for
+from tilewright.rtc import Cache, compile_program
 from tilewright.rtc.program import Program
 from tilewright.run.abi import Runtime
 from tilewright.space.selection import Selection
@@ -109,5 +109,5 @@ def _link(table: bytes, scratch: Path) -> Path:
     options = (*_OPTIONS, "-shared", *map(str, objects), "-ldl", "-pthread")
     whole = replace(base, source=render_identity("", [""], b"").decode(), options=options)
     module = scratch / f"lib{_NAME}.so"
-    module.write_bytes(compiler_for("emulator").compile(whole))
+    module.write_bytes(compile_program(whole, Cache(max_bytes=0)))
     return module

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-import tempfile
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 from tilewright import paths
 from tilewright.building.embedded import release_id
@@ -19,6 +17,7 @@ from tilewright.model.catalog import Catalog
 from tilewright.ops import HELPER_ROLES
 from tilewright.own_ops import own_ops_of
 from tilewright.rtc import Program, compile_program
+from tilewright.rtc.bridge import load_shared_object
 from tilewright.rtc.program import SpecPath, kernels_of, program_of_kernel
 from tilewright.run.abi import Code, Row, Runtime
 
@@ -84,9 +83,6 @@ def _host_code(table: bytes) -> Callable[[bytes], int]:
         headers[f"tilewright/{path.name}"] = path.read_text("utf-8")
     source = (table + render("family.cpp.j2")).decode()
     image = compile_program(Program(source, headers, _HOST_OPTIONS, "host", "emulator"))
-    with tempfile.TemporaryDirectory(prefix="tilewright-") as scratch:
-        module = Path(scratch, "family.so")
-        module.write_bytes(image)
-        find = ctypes.CDLL(str(module)).tw_host_code
+    find = load_shared_object(image).tw_host_code
     find.restype = ctypes.c_void_p
     return find

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import ctypes
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t
 from functools import cache
@@ -17,6 +16,7 @@ from tilewright.building.toolchain import ADVICE, MissingTool, find_program
 from tilewright.emit.folder import open_folder, write_atomically
 from tilewright.errors import Place, SpecError
 from tilewright.rtc import Program, compile_program
+from tilewright.rtc.bridge import load_shared_object
 
 _Visitor = ctypes.CFUNCTYPE(None, POINTER(c_int64), c_int32, c_int32, c_double)
 MAGIC = "tilewright-tuning"
@@ -55,10 +55,7 @@ def _parser() -> Any:
     image = compile_program(
         Program(source, {"tuning_file.hpp": header}, options, "host", "emulator")
     )
-    with tempfile.TemporaryDirectory(prefix="tilewright-") as scratch:
-        module = Path(scratch, "libtuning_reader.so")
-        module.write_bytes(image)
-        read = ctypes.CDLL(str(module)).read_tuning
+    read = load_shared_object(image).read_tuning
     read.argtypes, read.restype = (c_char_p, c_size_t, _Visitor, POINTER(c_int32)), c_char_p
     return read
 

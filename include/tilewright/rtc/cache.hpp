@@ -1,4 +1,4 @@
-// Code objects on disk. Python's tilewright.rtc shares the entries; docs/rtc.md has the format.
+// Code objects on disk. docs/rtc.md has the format.
 #ifndef TILEWRIGHT_RTC_CACHE_HPP
 #define TILEWRIGHT_RTC_CACHE_HPP
 
@@ -54,6 +54,14 @@ class Cache {
     return code;
   }
 
+  static uintmax_t default_max_bytes() {
+    const std::string text = detail::environment("TILEWRIGHT_CACHE_BYTES");
+    if (text.size() > 18 || text.find_first_not_of("0123456789") != text.npos) {
+      throw Error(TW_INVALID, "TILEWRIGHT_CACHE_BYTES is '" + text + "', not a number of bytes");
+    }
+    return text.empty() ? 256 << 20 : std::stoull(text);
+  }
+
  private:
   static constexpr size_t kDigits = 64;
 
@@ -81,14 +89,6 @@ class Cache {
     if (auto base = environment("XDG_CACHE_HOME"); !base.empty()) return base + "/tilewright";
     const std::string home = environment("HOME");
     return home.empty() ? "" : home + "/.cache/tilewright";
-  }
-
-  static uintmax_t default_max_bytes() {
-    const std::string text = detail::environment("TILEWRIGHT_CACHE_BYTES");
-    if (text.size() > 18 || text.find_first_not_of("0123456789") != text.npos) {
-      throw Error(TW_INVALID, "TILEWRIGHT_CACHE_BYTES is '" + text + "', not a number of bytes");
-    }
-    return text.empty() ? 256 << 20 : std::stoull(text);
   }
 
   std::optional<std::string> load(const std::string& key) const {

@@ -17,15 +17,16 @@ namespace tw::rtc {
 
 class HostCompiler final : public Compiler {
  public:
-  HostCompiler() {
+  explicit HostCompiler(const std::string& without_cxx = "c++") {
     std::istringstream words(detail::environment("CXX"));
     for (std::string word; words >> word;) command_.push_back(word);
-    if (command_.empty()) command_.push_back("c++");
+    if (command_.empty()) command_.push_back(without_cxx);
     for (const std::string& word : command_) version_ += word + "\n";  // CXX may hold flags
     version_ += run({"--version"}, Scratch());
   }
 
   std::string version() const override { return version_; }
+  std::string path() const override { return command_[0]; }
 
   std::string compile(const Program& program) const override {
     check_header_names(program);
@@ -76,11 +77,14 @@ class HostCompiler final : public Compiler {
     pid_t child;
     const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (error) throw Error(TW_FAILED, "cannot run " + command_[0] + ": " + std::strerror(error));
+    if (error) {
+      throw MissingCompiler("cannot run " + command_[0] + ": " + std::strerror(error) +
+                            "; install g++ 12 or later, or set CXX");
+    }
 
     int status = -1;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-    if (status != 0) throw Error(TW_FAILED, command_[0] + " failed:\n" + detail::read_file(log));
+    if (status != 0) throw CompileError(command_[0] + " failed:\n" + detail::read_file(log));
     return detail::read_file(log);
   }
 

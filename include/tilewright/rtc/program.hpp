@@ -32,11 +32,21 @@ inline Program program_of(Target target, const std::string& id) {
   return program;
 }
 
+// Its message holds the compiler's log.
+struct CompileError : Error {
+  explicit CompileError(const std::string& log) : Error(TW_FAILED, log) {}
+};
+
+struct MissingCompiler : Error {
+  explicit MissingCompiler(const std::string& advice) : Error(TW_FAILED, advice) {}
+};
+
 class Compiler {
  public:
   // Differs between any two compilers that may give different code.
   virtual std::string version() const = 0;
-  // Throws with the compiler's log.
+  // Of its library, or its command.
+  virtual std::string path() const = 0;
   virtual std::string compile(const Program& program) const = 0;
 
  protected:

@@ -19,6 +19,8 @@ class VendorCompiler : public Compiler {
     return std::to_string(major) + "." + std::to_string(minor) + " " + detail::fingerprint(path_);
   }
 
+  std::string path() const override { return path_; }
+
   std::string compile(const Program& program) const override {
     check_header_names(program);
     std::vector<const char*> names, texts, options;
@@ -36,19 +38,21 @@ class VendorCompiler : public Compiler {
     options.push_back(architecture.c_str());
     for (const std::string& option : program.options) options.push_back(option.c_str());
     if (call("CompileProgram", handle, static_cast<int>(options.size()), options.data()) != 0) {
-      throw Error(TW_FAILED, prefix_ + " cannot compile for " + program.architecture + ":\n" +
-                                 fetch(handle, "ProgramLog").c_str());
+      throw CompileError(prefix_ + " cannot compile for " + program.architecture + ":\n" +
+                         fetch(handle, "ProgramLog").c_str());
     }
     return fetch(handle, product_);
   }
 
  protected:
+  // It is looked for in the variable's prefix, on the loader's path, and then in `roots`.
   VendorCompiler(const std::string& prefix, const char* product, const char* variable,
-                 const char* usual_root, const std::vector<std::string>& versions)
+                 std::vector<std::string> roots, const std::vector<std::string>& versions,
+                 const char* advice)
       : prefix_(prefix), product_(product) {
     std::vector<std::string> names;
-    for (const std::string& root :
-         {detail::environment(variable), std::string(), std::string(usual_root)}) {
+    roots.insert(roots.begin(), {detail::environment(variable), std::string()});
+    for (const std::string& root : roots) {
       for (const std::string& version : versions) {
         const std::string file = "lib" + prefix + ".so" + version;
         names.push_back(root.empty() ? file : root + "/lib/" + file);
@@ -58,8 +62,7 @@ class VendorCompiler : public Compiler {
     library_ = detail::open_first(names);
     Dl_info info;
     if (!library_ || !dladdr(dlsym(library_, (prefix + "Version").c_str()), &info)) {
-      throw Error(TW_FAILED,
-                  "cannot open lib" + prefix + ".so: set " + variable + " to its prefix");
+      throw MissingCompiler("cannot open lib" + prefix + ".so: " + advice);
     }
     path_ = info.dli_fname;
   }
@@ -95,7 +98,9 @@ class VendorCompiler : public Compiler {
 
 class Hiprtc final : public VendorCompiler {
  public:
-  Hiprtc() : VendorCompiler("hiprtc", "Code", "ROCM_PATH", "/opt/rocm", {".7", ".6", ""}) {}
+  Hiprtc()
+      : VendorCompiler("hiprtc", "Code", "ROCM_PATH", {"/opt/rocm"}, {".7", ".6", ""},
+                       "install ROCm 6.3 or later, and set ROCM_PATH") {}
 
   std::string version() const override {
     std::string text = VendorCompiler::version();
@@ -128,7 +133,10 @@ class Hiprtc final : public VendorCompiler {
 
 class Nvrtc final : public VendorCompiler {
  public:
-  Nvrtc() : VendorCompiler("nvrtc", "CUBIN", "CUDA_PATH", "/usr/local/cuda", {".13", ".12", ""}) {
+  explicit Nvrtc(const std::vector<std::string>& more_roots = {})
+      : VendorCompiler(
+            "nvrtc", "CUBIN", "CUDA_PATH", roots_with(more_roots), {".13", ".12", ""},
+            "install CUDA and set CUDA_PATH; for Python, pip install nvidia-cuda-nvrtc will do") {
     // NVRTC opens this one by its bare name, which fails in a folder that the loader does not
     // search.
     const std::string numbers = version();
@@ -137,6 +145,11 @@ class Nvrtc final : public VendorCompiler {
   }
 
  private:
+  static std::vector<std::string> roots_with(std::vector<std::string> more) {
+    more.insert(more.begin(), "/usr/local/cuda");
+    return more;
+  }
+
   std::string architecture_option(const std::string& architecture) const override {
     return "--gpu-architecture=" + architecture;
   }
