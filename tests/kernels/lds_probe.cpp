@@ -1,4 +1,4 @@
-// Prints the LDS accesses of the main loops that instances.inc lists with TW_PROBE. A line is one
+// Prints the LDS accesses of the main loops that instances.inc lists. A line is one
 // instruction of one wave: the instance, read or write, the bytes for each lane, and each
 // lane's offset, which is -1 for a lane that takes no part.
 #include <cstdio>
@@ -30,38 +30,52 @@ void print_writes(const char* layout, u32 waves) {
   }
 }
 
-template <class Unit, class Tile, bool IsB, u32 WaveRows>
-void print_reads(const char* layout, u32 rows, u32 line_bytes) {
-  constexpr u32 kBytes = smaller(Unit::kStepBytes, 16);
-  constexpr u32 kStep = TW_RDNA == 3 ? kBytes : Unit::kStepBytes;  // RDNA3 reads a step in pieces
-  for (u32 row = 0; row < rows; row += IsB ? Unit::kColumns : Unit::kRows) {
-    for (u32 byte = 0; byte < line_bytes; byte += kStep) {
+template <class Atom, class Tile, bool IsB, u32 WaveRows>
+void print_reads(const char* layout) {
+  using Loaded = Operand<Atom, WaveRows, Atom::kDepth, IsB>;
+  constexpr u32 kAtomBytes = Atom::kDepth * Tile::kSize, kBytes = smaller(kAtomBytes, 16u);
+  constexpr u32 kStep = TW_RDNA == 3 ? kBytes : kAtomBytes;  // RDNA3 reads a fragment in pieces
+  for (u32 n = 0; n < Tile::kRows / Loaded::kAtomRows; ++n) {
+    for (u32 byte = 0; byte < Tile::kDepth * Tile::kSize; byte += kStep) {
       print(layout, "read", kBytes, [=](u32 lane) {
-        return fragment_offset<Unit, Tile, IsB, WaveRows>(lane, row - row % WaveRows,
-                                                          row % WaveRows, byte);
+        return fragment_offset<Atom, Tile, IsB, WaveRows>(
+            lane, n / Loaded::kDown * WaveRows, Loaded::first_row(n % Loaded::kDown), byte);
       });
     }
   }
 }
 
 template <class Parts, class Side, bool IsB>
-void print_side(const char* layout, u32 depth) {
+void print_side(const char* layout) {
   using Shape = typename Parts::template Shape<Side>;
   print_writes<Shape>(layout, Parts::kWaves);
-  print_reads<typename Parts::Unit, typename Shape::Tile, IsB, Side::kTile / Side::kWaves>(
-      layout, Side::kTile, depth * sizeof(typename Parts::T));
+  print_reads<typename Parts::Atom, typename Shape::Tile, IsB, Side::kTile / Side::kWaves>(layout);
 }
 
 template <class Config>
 void print_instance(const char* id) {
   using Parts = GemmParts<Config>;
-  print_side<Parts, typename Parts::Left, false>(id, Config::kTileK);
-  print_side<Parts, typename Parts::Right, true>(id, Config::kTileK);
+  print_side<Parts, typename Parts::Left, false>(id);
+  print_side<Parts, typename Parts::Right, true>(id);
+}
+
+// The tiles of an attention step, on the tile library's RowAtom.
+template <class Atom, int Head>
+void print_attention(const char* id) {
+  using Keys = LdsTile<Atom, 64, Head>;
+  using Values = LdsTile<Atom, Head, 64, Major::mn>;
+  print_writes<CopyShape<Keys, 4 * kWaveSize>>(id, 4);
+  print_writes<CopyShape<Values, 4 * kWaveSize>>(id, 4);
+  print_reads<Atom, Keys, false, 32>(id);
+  print_reads<Atom, Keys, true, 64>(id);
+  print_reads<Atom, Values, true, Head>(id);
 }
 
 }  // namespace
 
 #define TW_PROBE(id) print_instance<tw::config::id>(#id);
+#define TW_PROBE_ATTENTION(m, n, k, head) \
+  print_attention<RowAtom<MmaAtom<f16, m, n, k>>, head>("attention_" #m "x" #n "x" #k "_" #head);
 
 int main() {
 #include "instances.inc"

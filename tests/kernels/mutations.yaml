@@ -10,11 +10,11 @@ write.hpp:
   "(values)>(address)": '(values)>(address + N * mutated("global_write"))'
   "store_global(address,": 'store_global(address + N * mutated("unchecked_write"),'
 tile_copy.hpp:
-  "(lds + Shape::lds_offset(thread, down, across, row)":
-    '(lds + Tile::kBytes * mutated("lds_write") + Shape::lds_offset(thread, down, across, row)'
+  "(tile.bytes + Shape::lds_offset(thread, down, across, row)":
+    '(tile.bytes + sizeof(Tile) * mutated("lds_write") + Shape::lds_offset(thread, down, across, row)'
 wave_tile.hpp:
-  "true>(b, column": 'true>(b + TileB::kBytes * mutated("lds_read"), column'
+  "corner.bytes + offset": 'corner.bytes + sizeof(Tile) * mutated("lds_read") + offset'
 mma_amd.hpp:
   "at(16 * i)": 'at(16 * i) + 4096 * mutated("unchecked_read")'
-  "sums = Instruction::issue(a[issue], b[issue], sums);":
-    'sums = Instruction::issue(a[issue], b[issue], sums); if (mutated("drift") || mutated("drift_and_drop")) drift(sums);'
+  "acc = Instruction::issue(a[issue], b[issue], acc);":
+    'acc = Instruction::issue(a[issue], b[issue], acc); if (mutated("drift") || mutated("drift_and_drop")) drift(acc);'

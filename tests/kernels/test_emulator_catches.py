@@ -17,7 +17,7 @@ from kernel_support import (
     target_named,
     tiled,
 )
-from support import UNOPTIMISED, cli, need, write_spec
+from support import UNOPTIMISED, build, cli, need, write_spec
 from tilewright import TilewrightError, paths
 from tilewright.verify.gemm import gemm_cases
 from tilewright.verify.guarded import Mismatch
@@ -28,6 +28,14 @@ DEVICE = paths.INCLUDE / "tilewright" / "device"
 TARGET = target_named("emu-gfx942")
 SCALAR = {"vec_a": 1, "vec_b": 1, "vec_c": 1}
 BLOCK_SUM = {"family": "reduce", "dtype": "f32", "reduction": "sum", "preset": "minimal"}
+ATTENTION = {
+    "op": "attend",
+    "dtype": "f16",
+    "atom": "row",
+    "size": "large",
+    "head": 64,
+    "stages": 2,
+}
 CONVOLUTIONS = [
     {"family": "conv_fwd_mma", "preset": "minimal", "vec": 8, "tile_m": 64},
     {"family": "conv_fwd_direct", "where": ["tile_n == 32 and vec == 1"]},
@@ -41,6 +49,7 @@ CONVOLUTIONS = [
 REACHED_BY = {
     "epilogue.hpp": {"op": "gemm"},
     "reduce.hpp": {"op": "reduce"},
+    "pipeline/pipelined.hpp": {"op": "attend"},
     "conv_output.hpp": {"family": "conv_fwd_mma"},
     "conv_helpers.hpp": {"family": "conv_bwd_weight_depthwise"},
     "conv_direct.hpp": {"family": "conv_fwd_direct"},
@@ -104,7 +113,10 @@ def library(mutated_headers, tmp_path_factory):
     entries += [tiled(TARGET, dtype, **SCALAR) for dtype in ("bf16", "tf32")]
     entries.append(BLOCK_SUM | {"threads": 256})
     entries += [{"dtype": "f16", "layout": "nhwc"} | axes for axes in CONVOLUTIONS]
-    return build_for(TARGET, tmp_path_factory, entries, {"CXXFLAGS": f"-iquote {mutated_headers}"})
+    entries.append(ATTENTION)
+    env = {"CXXFLAGS": f"-iquote {mutated_headers}"}
+    folder, probe = tmp_path_factory.mktemp("kernels"), HERE / "tile_probes/attend.yaml"
+    return build(folder, entries, [TARGET.name], env, families=[str(probe)])
 
 
 @pytest.mark.parametrize("order", ["forward", "reverse", "mixed"])

@@ -54,7 +54,12 @@ def lds_accesses(target, folder):
     ]
     cli("generate", write_spec(folder, entries, [target.name]), "-o", folder / "out")
     instances = json.loads((folder / "out/manifest.json").read_text())["instances"]
-    (folder / "instances.inc").write_text("".join(f"TW_PROBE({row['id']})\n" for row in instances))
+    probes = [f"TW_PROBE({row['id']})" for row in instances] + [
+        f"TW_PROBE_ATTENTION({instruction.replace('x', ', ')}, {head})"
+        for instruction in target.instructions["f16"]
+        for head in (64, 128)
+    ]
+    (folder / "instances.inc").write_text("\n".join(probes))
     if target.emulated:
         command = [word for word in emulator_command(target) if word != "-shared"]
     else:
@@ -72,7 +77,7 @@ def lds_accesses(target, folder):
     for line in subprocess.check_output([probe], text=True).splitlines():
         instance, kind, size, offsets = line.split(maxsplit=3)
         accesses[instance, kind, int(size)].append(offsets)
-    assert len({key[:2] for key in accesses}) == 2 * len(instances) > 0
+    assert len({key[:2] for key in accesses}) == 2 * len(probes) > 0
     return {key: numpy.loadtxt(set(rows), int, ndmin=2) for key, rows in accesses.items()}
 
 

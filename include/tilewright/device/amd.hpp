@@ -45,7 +45,7 @@ TW_DEVICE char* block_lds() {
 }
 
 // The wait that a fence implies is not enough: LLVM can drop it when the access lies in a loop's
-// previous turn (llvm/llvm-project#220357). It keeps these.
+// previous pass (llvm/llvm-project#220357). It keeps these.
 TW_DEVICE void await_lds_accesses() {
 #if defined(TW_EMULATED)
 #elif TW_RDNA >= 4
@@ -122,6 +122,7 @@ TW_DEVICE T shuffle_xor(T value, int mask) {
 TW_DEVICE u64 multiply_high(u64 a, u64 b) { return static_cast<__uint128_t>(a) * b >> 64; }
 TW_DEVICE float exp2_fast(float x) { return __builtin_amdgcn_exp2f(x); }
 TW_DEVICE float reciprocal_fast(float x) { return __builtin_amdgcn_rcpf(x); }
+TW_DEVICE float max_number(float a, float b) { return __builtin_fmaxf(a, b); }
 TW_DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 TW_DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 TW_DEVICE double round_to_even(double x) { return __builtin_rint(x); }
@@ -179,6 +180,13 @@ class Window {
   static constexpr int kFlags = TW_CDNA ? 0x00020000 : TW_RDNA == 2 ? 0x31014000 : 0x31004000;
   __amdgpu_buffer_rsrc_t resource_;
 };
+
+// Copies into LDS pass through registers here, so there is nothing to wait for or to publish.
+constexpr bool kHasAsyncCopies = false;
+TW_DEVICE void commit_async_copies() {}
+template <int StillPending>
+TW_DEVICE void await_async_copies() {}
+TW_DEVICE void publish_lds_writes() {}
 
 // Masked lanes read a constant, which needs neither a branch nor a wait for the result.
 template <int Bytes>

@@ -5,14 +5,12 @@
 //
 // A cell of the patch holds one pixel's channels, for each of the block's groups. Where channels
 // make no whole vector, the patch is unrolled along w: a cell then holds what one row of the filter
-// meets at one pixel of the result, so that three channels fill the units as well as any.
+// meets at one pixel of the result, so that three channels fill the atoms as well as any.
 #ifndef TILEWRIGHT_DEVICE_CONV_DIRECT_HPP
 #define TILEWRIGHT_DEVICE_CONV_DIRECT_HPP
 
 #include "tilewright/device/access.hpp"
 #include "tilewright/device/conv_output.hpp"
-#include "tilewright/device/mma_amd.hpp"
-#include "tilewright/device/mma_nvidia.hpp"
 #include "tilewright/device/wave_tile.hpp"
 
 namespace tw {
@@ -21,11 +19,11 @@ template <class Config>
 class DirectConv {
   using T = typename Config::Element;
   using Out = typename Config::Out;
-  using Unit = typename Config::Unit;
-  using Wave = WaveTile<T, Unit, Config::kWaveRows, Config::kColumns, 0, void, void>;
-  using Sum = typename Wave::Sum;
+  using Atom = typename Config::Atom;
+  using Tile = RegisterTile<Atom, Config::kWaveRows, Config::kColumns>;
+  using Staged = StagedRows<Tile>;
   static constexpr int kVector = 16 / sizeof(T), kThreads = Config::kWaves * kWaveSize;
-  static constexpr int kStepChunks = Unit::kStepBytes / 16;
+  static constexpr int kStepChunks = Atom::kDepth / kVector;
   static constexpr bool kUnrolled = Config::kVector == 1;
   static constexpr u32 kNowhere = 1u << 30, kZerosAt = Config::kLdsBytes - 16;
   using Chunk = Array<Bits<sizeof(T)>, kVector>;
@@ -52,20 +50,17 @@ class DirectConv {
     for (u32 index = walker_; index < args_.tiles; index += args_.walkers) {
       const Rectangle tile(reread(args_), index);
       if (steps_ > 0) anew().load_patch(tile);
-#if defined(TW_NVIDIA)
       commit_async_copies();
       await_async_copies<0>();
-#endif
       lds_barrier();
-      const u32 parts = ceil_div<u32>(tile.rows, Wave::kRows) * args_.block_groups.length;
+      const u32 parts = ceil_div<u32>(tile.rows, Tile::kRows) * args_.block_groups.length;
       TW_NO_UNROLL
       for (u32 part = wave_index(); part < parts; part += Config::kWaves) {
         u32 down = part;
         const u32 group = split_off(down, args_.block_groups);
         if (group >= groups_) continue;
-        Wave wave(down * Wave::kRows, 0);
-        anew().multiply(wave, tile, group);
-        anew().drain(wave, tile, first_group_ + group);
+        const Tile acc = anew().multiply(tile, down * Tile::kRows, group);
+        anew().drain(acc, tile, down * Tile::kRows, first_group_ + group);
       }
       lds_barrier();
     }
@@ -98,7 +93,7 @@ class DirectConv {
   };
 
   TW_DEVICE u32* chunk_offsets() const {
-    return reinterpret_cast<u32*>(lds_ + Config::kWaves * kStagingBytes<Wave>);
+    return reinterpret_cast<u32*>(lds_ + Config::kWaves * sizeof(Staged));
   }
 
   // How far along an axis the patch starts before the first tap, where taps step backwards.
@@ -231,18 +226,18 @@ class DirectConv {
         for (u32 first = thread_index() / across; first < args_.patch_height;
              first += kInFlight * down) {
           Chunk loaded[kInFlight];
-          for_each<kInFlight>([&](int turn) {
-            const u32 line = first + turn * down;
+          for_each<kInFlight>([&](int n) {
+            const u32 line = first + n * down;
             const u32 width = line < args_.patch_height && inside(line) ? w.length : 0;
             for_each<kVector>([&](int i) {
-              loaded[turn][i] = load_or_zero<sizeof(T)>(
-                  image + i32(offset(line) + elements.offset[i]), x + elements.x[i] < width);
+              loaded[n][i] = load_or_zero<sizeof(T)>(image + i32(offset(line) + elements.offset[i]),
+                                                     x + elements.x[i] < width);
             });
           });
-          for_each<kInFlight>([&](int turn) {
-            const u32 line = first + turn * down;
+          for_each<kInFlight>([&](int n) {
+            const u32 line = first + n * down;
             if (line >= args_.patch_height) return;
-            store_aligned(in_lds<16>(lds + line * line_bytes), loaded[turn]);
+            store_aligned(in_lds<16>(lds + line * line_bytes), loaded[n]);
           });
         }
       } else {
@@ -255,52 +250,55 @@ class DirectConv {
     }
   }
 
-  TW_DEVICE void multiply(Wave& wave, const Rectangle& tile, u32 group) const {
-    constexpr int kDown = Wave::kRows / Unit::kRows, kAcross = Wave::kColumns / Unit::kColumns;
+  TW_DEVICE Tile multiply(const Rectangle& tile, u32 first_row, u32 group) const {
+    constexpr int kDown = Tile::kDown;
     const u32 lane = lane_index();
     u32 corners[kDown];
     for_each<kDown>([&](int i) {
-      u32 y = wave.row + i * Unit::kRows + Unit::template fragment_row<false>(lane);
+      u32 y = first_row + i * Atom::kRows + Atom::template fragment_row<false>(lane);
       y = smaller(y, tile.rows - 1);
       const u32 x = split_off(y, args_.tile_width);
       corners[i] = args_.patch_at + x * args_.pixel_bytes[0] + y * args_.pixel_bytes[1] +
                    16 * group * args_.line_chunks.length;
     });
-    const u32* offsets = chunk_offsets() + Unit::template fragment_byte<false>(lane) / 16;
+    const u32* offsets = chunk_offsets() + Atom::template fragment_byte<false>(lane) / 16;
     const u32 pitch = args_.filter_pitch;
+    Tile acc{};
     const char* weights =
-        lds_ + args_.filter_at + Unit::template fragment_byte<true>(lane) +
-        (group * Wave::kColumns + Unit::template fragment_row<true>(lane)) * pitch;
+        lds_ + args_.filter_at + Atom::template fragment_byte<true>(lane) +
+        (group * Tile::kColumns + Atom::template fragment_row<true>(lane)) * pitch;
 #if defined(TW_NVIDIA)  // clang cannot unroll this loop, and warns if it is asked to
     TW_UNROLL_BY(2)
 #endif
     for (u32 step = 0; step < steps_; ++step) {
-      typename Wave::Fragments fragments;
-      for_each<kAcross>([&](int j) {
-        fragments.b[j] = Unit::template read<false>([&](u32 byte) {
-          return in_lds<16>(weights + j * Unit::kColumns * pitch + step * Unit::kStepBytes + byte);
+      OperandA<Atom, Tile::kRows> pixels;
+      OperandB<Atom, Tile::kColumns> filters;
+      for_each<Tile::kAcross>([&](int j) {
+        filters.fragments[0][j] = Atom::template load<false>([&](u32 byte) {
+          return in_lds<16>(weights + j * Atom::kColumns * pitch + step * kStepChunks * 16 + byte);
         });
       });
-      u32 chunks[sizeof(typename Unit::Fragment) / 16];
+      u32 chunks[sizeof(typename Atom::Fragment) / 16];
       for_each<sizeof(chunks) / 4>([&](int i) { chunks[i] = offsets[step * kStepChunks + i]; });
       for_each<kDown>([&](int i) {
-        fragments.a[i] = Unit::template read<false>([&](u32 byte) {
+        pixels.fragments[0][i] = Atom::template load<false>([&](u32 byte) {
           return in_lds<16>(lds_ + smaller(corners[i] + chunks[byte / 16], kZerosAt));
         });
       });
-      wave.multiply(fragments);
+      mma(acc, pixels, filters);
     }
+    return acc;
   }
 
   // As drain_convolution, for rows that fill a rectangle.
-  TW_DEVICE void drain(const Wave& wave, const Rectangle& tile, u32 group) const {
-    constexpr int kOutVector = 16 / sizeof(Out), kPitch = kStagingPitch<Wave>;
+  TW_DEVICE void drain(const Tile& acc, const Rectangle& tile, u32 first_row, u32 group) const {
+    constexpr int kOutVector = 16 / sizeof(Out);
     constexpr u32 kAcross =
-        smaller<u32>(Wave::kColumns / kOutVector, Config::kChannelsFirst ? kWaveSize / 16 : 8);
+        smaller<u32>(Tile::kColumns / kOutVector, Config::kChannelsFirst ? kWaveSize / 16 : 8);
     constexpr int kDown = kWaveSize / kAcross;
-    Sum* staging = reinterpret_cast<Sum*>(lds_ + wave_index() * kStagingBytes<Wave>);
+    Staged& staged = reinterpret_cast<Staged*>(lds_)[wave_index()];
     const ConvTensor& result = args_.result;
-    const int columns = smaller<u32>(Wave::kColumns, args_.features - first_column_);
+    const int columns = smaller<u32>(Tile::kColumns, args_.features - first_column_);
     const bool plain =
         only_rounds(args_) && args_.result_takes_vectors && columns % kOutVector == 0;
     const u32 width = args_.pixels.dimensions[0].length - tile.x;
@@ -312,8 +310,8 @@ class DirectConv {
       bool exists;
     };
     const auto line_of = [&](int slice, u32 down) {
-      u32 y = wave.row + slice * Wave::kSliceRows + down;
-      const bool inside = down < Wave::kSliceRows && y < tile.rows;
+      u32 y = first_row + slice * Staged::kRows + down;
+      const bool inside = down < Staged::kRows && y < tile.rows;
       const u32 x = split_off(y, args_.tile_width);
       return Line{x * u32(result.pixels.along[0]) + y * u32(result.pixels.along[1]),
                   inside && x < width};
@@ -321,28 +319,24 @@ class DirectConv {
     const u32 first_down = lane_index() / kAcross;
     const int first_across = lane_index() % kAcross * kOutVector;
     TW_NO_UNROLL
-    for (int slice = 0; slice < Wave::kRows / Wave::kSliceRows; ++slice) {
-      wave.template spill_slice<kPitch>(slice, staging);
+    for (int slice = 0; slice < Staged::kSlices; ++slice) {
+      staged.store(acc, slice);
       wave_barrier();
-      const auto sums_at = [&](u32 down, int across) {
-        return load_aligned<Array<Sum, kOutVector>>(staging + down * kPitch + across);
-      };
       if (plain) {
-        for_each<ceil_div<int>(Wave::kSliceRows, kDown)>([&](int pass) {
+        for_each<ceil_div<int>(Staged::kRows, kDown)>([&](int pass) {
           const u32 down = pass * kDown + first_down;
           const Line line = line_of(slice, down);
-          for_each<Wave::kColumns / kOutVector / kAcross>([&](int turn) {
-            const int across = first_across + turn * kAcross * kOutVector;
-            const auto sums = sums_at(down % Wave::kSliceRows, across);
-            Array<Out, kOutVector> outs;
-            for_each<kOutVector>([&](int i) { outs[i] = narrow<Out>(sums[i]); });
+          for_each<Tile::kColumns / kOutVector / kAcross>([&](int run) {
+            const int across = first_across + run * kAcross * kOutVector;
+            const auto outs =
+                narrow_all<Out>(staged.template load<kOutVector>(down % Staged::kRows, across));
             if (line.exists && across < columns)
               store_global(corner + i32(line.offset + across), outs);
           });
         });
       } else {
         TW_NO_UNROLL
-        for (u32 down = first_down; down < Wave::kSliceRows; down += kDown) {
+        for (u32 down = first_down; down < Staged::kRows; down += kDown) {
           const Line line = line_of(slice, down);
           TW_NO_UNROLL
           for (int across = first_across; line.exists && across < columns;
@@ -350,7 +344,7 @@ class DirectConv {
             finish_channels<Out, Config::kEpilogue>(
                 args_, corner + i32(line.offset) + across * result.feature_stride,
                 result.feature_stride, group * args_.features + first_column_ + across,
-                columns - across, sums_at(down, across));
+                columns - across, staged.template load<kOutVector>(down, across));
           }
         }
       }

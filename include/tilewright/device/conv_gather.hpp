@@ -76,7 +76,7 @@ struct Geometry {
   }
 };
 
-// The cursors of a thread's rows are found once, and those along K once for each tile.
+// The cursors of a thread's rows are found once, and those along K once for each K step.
 template <class T, class Shape, int Rank, Space Rows, Space Summed>
 class GatherSource {
   using G = Geometry<Rank, Shape::kVector == 1>;
@@ -97,10 +97,10 @@ class GatherSource {
     });
   }
 
-  TW_DEVICE void seek(u32 tile, u32 depth) {
+  TW_DEVICE void seek(u32 step, u32 depth) {
     for_each<Shape::kKMajor ? kColumns : kLines>([&](int i) {
       const Index k =
-          static_cast<Index>(tile) * Shape::kDepth + (Shape::kKMajor ? column(i) : line(i));
+          static_cast<Index>(step) * Shape::kDepth + (Shape::kKMajor ? column(i) : line(i));
       ks_[i] = G::template cursor<Summed, kGathered>(args_, tensor_, k, depth > 0);
       // Backward data's filter has no lines for the channels that fill up dy's last vector.
       if (Summed == Space::taps && !Shape::kKMajor && ks_[i].channel >= Index(args_.channels)) {

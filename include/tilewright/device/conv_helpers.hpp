@@ -33,11 +33,11 @@ TW_DEVICE void conv_pack(const ConvPackArgs& args) {
 
 // `args.lanes` threads share the splits of Vector columns, and add them in a fixed order. With no
 // splits, it gives the result the value that atomic adds start from.
-template <class Sum, class Out, Direction Way, int Vector, int Threads>
+template <class Acc, class Out, Direction Way, int Vector, int Threads>
 TW_DEVICE void conv_finish(const ConvArgs& args) {
   using G = Geometry<3, true>;
-  using Sums = Array<Sum, Vector>;
-  using Totals = Array<SplitTotal<Sum>, Vector>;
+  using Accumulators = Array<Acc, Vector>;
+  using Totals = Array<SplitTotal<Acc>, Vector>;
   constexpr int kInFlight = 4;
   const u32 outputs = Threads / args.lanes, member = thread_index() / outputs;
   const u64 rows = result_rows<Way>(args), total = args.groups * rows * args.partial_pitch;
@@ -49,34 +49,34 @@ TW_DEVICE void conv_finish(const ConvArgs& args) {
 
   release_next_kernel();
   await_previous_kernel();
-  Totals sums{};
-  const auto add = [&](const auto& more) { for_each<Vector>([&](int i) { sums[i] += more[i]; }); };
+  Totals acc{};
+  const auto add = [&](const auto& more) { for_each<Vector>([&](int i) { acc[i] += more[i]; }); };
   TW_NO_UNROLL
   for (u32 first = member; active && first < args.splits; first += kInFlight * args.lanes) {
-    Bits<sizeof(Sums)> loaded[kInFlight];
+    Bits<sizeof(Accumulators)> loaded[kInFlight];
     for_each<kInFlight>([&](int i) {
       const u32 split = first + i * args.lanes;
-      loaded[i] = load_or_zero<sizeof(Sums)>(
-          static_cast<const Sum*>(args.partials) + split * total + index, split < args.splits);
+      loaded[i] = load_or_zero<sizeof(Accumulators)>(
+          static_cast<const Acc*>(args.partials) + split * total + index, split < args.splits);
     });
-    for_each<kInFlight>([&](int i) { add(bit_cast<Sums>(loaded[i])); });
+    for_each<kInFlight>([&](int i) { add(bit_cast<Accumulators>(loaded[i])); });
   }
   Totals* lds = reinterpret_cast<Totals*>(block_lds<Threads * sizeof(Totals)>());
-  lds[thread_index()] = sums;
+  lds[thread_index()] = acc;
   lds_barrier();
   if (!active || member != 0) return;
   for (u32 other = thread_index() + outputs; other < Threads; other += outputs) add(lds[other]);
 
   if constexpr (Way == Direction::backward_weight) {
     const auto tap = G::cursor<Space::taps, false>(args, args.result, column);
-    write_weights<Out, Write::store>(args, group, row, tap, sums);
+    write_weights<Out, Write::store>(args, group, row, tap, acc);
   } else {
     const ConvTensor& result = args.result;
     Out* start = static_cast<Out*>(result.data) + static_cast<i64>(group) * result.group_stride;
     const i64 pixel = G::cursor<Space::pixels, false>(args, result, row).offset;
     finish_channels<Out, Epilogue::any>(
         args, start + pixel + static_cast<i64>(column) * result.feature_stride,
-        result.feature_stride, group * args.features + column, args.features - column, sums);
+        result.feature_stride, group * args.features + column, args.features - column, acc);
   }
 }
 

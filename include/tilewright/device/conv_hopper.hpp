@@ -18,7 +18,7 @@ struct Im2col {
   static constexpr int kRank = Config::kRank;
   static constexpr u32 kLineChannels = 128 / sizeof(typename Config::Element);
 
-  static TW_DEVICE u32 k_tiles(const Args& args) { return args.k_tiles; }
+  static TW_DEVICE u32 k_steps(const Args& args) { return args.k_tiles; }
   static TW_DEVICE u32 first_bias(const Args& args, u32 group) { return group * args.features; }
 
   static TW_DEVICE i64 row_offset(const Args& args, u32 row) {
@@ -62,13 +62,13 @@ struct PixelOperands : Im2col<Config> {
   using A = typename Config::Left;
   using B = typename Config::Right;
 
-  struct Steps {
+  struct Slices {
     u32 lines, last, line;
 
-    TW_DEVICE Steps(const ConvTmaArgs& args, u32 first_tile)
+    TW_DEVICE Slices(const ConvTmaArgs& args, u32 first_step)
         : lines(args.taps[0].length),
           last(args.last_steps),
-          line(split_off(first_tile, args.taps[0])) {}
+          line(split_off(first_step, args.taps[0])) {}
 
     TW_DEVICE u32 next() {
       if (++line == lines) line = 0;
@@ -82,8 +82,8 @@ struct PixelOperands : Im2col<Config> {
     const u32 rank;
     const typename Base::Pixel pixel{args, work.row};
 
-    TW_DEVICE void load(u32 tile, u32 lds, PhaseBarrier full) const {
-      const typename Base::Tap tap(args, tile);
+    TW_DEVICE void load(u32 step, u32 lds, PhaseBarrier full) const {
+      const typename Base::Tap tap(args, step);
       const u32 group = work.place.batch, channel = group * args.channels + tap.channel;
       full.arrive_expecting(A::kBytes + B::kBytes);
       load_pixels<Base::kRank>(lds, args.a_map, full, channel, pixel.at, tap.shift);
@@ -109,8 +109,8 @@ struct TapOperands : Im2col<Config> {
   using A = typename Config::Left;
   using B = typename Config::Right;
 
-  struct Steps {
-    TW_DEVICE Steps(const ConvTmaArgs&, u32) {}
+  struct Slices {
+    TW_DEVICE Slices(const ConvTmaArgs&, u32) {}
     TW_DEVICE u32 next() { return 4; }
   };
 
@@ -128,10 +128,10 @@ struct TapOperands : Im2col<Config> {
       });
     }
 
-    TW_DEVICE void load(u32 tile, u32 lds, PhaseBarrier full) const {
-      const typename Base::Pixel pixel(args, tile * 64);
+    TW_DEVICE void load(u32 step, u32 lds, PhaseBarrier full) const {
+      const typename Base::Pixel pixel(args, step * 64);
       full.arrive_expecting(A::kBytes + B::kBytes);
-      A::load(lds, args.a_map, full, work.row, tile * 64, work.place.batch, 0);
+      A::load(lds, args.a_map, full, work.row, step * 64, work.place.batch, 0);
       for_each<B::kRows / 64>([&](int block) {
         load_pixels<Base::kRank>(lds + A::kBytes + block * 64 * 128, args.b_map, full,
                                  taps[block].channel, pixel.at, taps[block].shift);

@@ -55,6 +55,18 @@ TW_DEVICE T narrow(Wide x) {
   }
 }
 
+// `narrow` for each value. Values that have the type already pass as they are.
+template <class T, class Wide, int Count>
+TW_DEVICE Array<T, Count> narrow_all(const Array<Wide, Count>& values) {
+  if constexpr (kSame<T, Wide>) {
+    return values;
+  } else {
+    Array<T, Count> narrowed;
+    for_each<Count>([&](int i) { narrowed[i] = narrow<T>(values[i]); });
+    return narrowed;
+  }
+}
+
 }  // namespace tw
 
 #endif

@@ -11,9 +11,9 @@ namespace tw {
 template <class Config>
 struct DepthwiseThread {
   using T = typename Config::Element;
-  using Sum = Accumulator<T>;
+  using Acc = Accumulator<T>;
   static constexpr int kVector = Config::kVector, kThreads = Config::kThreads;
-  using Sums = Array<Sum, kVector>;
+  using Accumulators = Array<Acc, kVector>;
   using Loaded = Bits<kVector * sizeof(T)>;
 
   // A thread's channels, and which of the block's pixels it takes. The last few threads take none.
@@ -34,14 +34,15 @@ struct DepthwiseThread {
     }
   };
 
-  static TW_DEVICE Sums widened(const Loaded& loaded) {
-    Sums wide;
+  static TW_DEVICE Accumulators widened(const Loaded& loaded) {
+    Accumulators wide;
     for_each<kVector>([&](int i) { wide[i] = widen(bit_cast<Array<T, kVector>>(loaded)[i]); });
     return wide;
   }
 
-  static TW_DEVICE void add_products(Sums& sums, const Sums& a, const Sums& b) {
-    for_each<kVector>([&](int i) { sums[i] += a[i] * b[i]; });
+  static TW_DEVICE void add_products(Accumulators& acc, const Accumulators& a,
+                                     const Accumulators& b) {
+    for_each<kVector>([&](int i) { acc[i] += a[i] * b[i]; });
   }
 };
 
@@ -51,8 +52,8 @@ class Depthwise {
   using Thread = DepthwiseThread<Config>;
   using T = typename Config::Element;
   using Out = typename Config::Out;
-  using Sum = typename Thread::Sum;
-  using Sums = typename Thread::Sums;
+  using Acc = typename Thread::Acc;
+  using Accumulators = typename Thread::Accumulators;
   using Loaded = typename Thread::Loaded;
   using Seat = typename Thread::Seat;
   static constexpr int kVector = Config::kVector, kThreads = Config::kThreads;
@@ -74,7 +75,7 @@ class Depthwise {
     const u32 taps = args.taps.size, padded_taps = ceil_div<u32>(taps, kTaps) * kTaps;
     const u32 width = args.lanes * kVector;
     Cursor* tap_cursors = reinterpret_cast<Cursor*>(block_lds<Config::kLdsBytes>());
-    Sum* filter = reinterpret_cast<Sum*>(tap_cursors + ceil_div(padded_taps, 2u) * 2);
+    Acc* filter = reinterpret_cast<Acc*>(tap_cursors + ceil_div(padded_taps, 2u) * 2);
     static_assert(sizeof(Cursor) == 24, "the family's LDS budget counts on this");
 
     const u32 first_pixel = seat.rest_of_block * seat.rows * kPixels + seat.row;
@@ -93,7 +94,7 @@ class Depthwise {
     for (u32 tap = seat.row; tap < padded_taps && seat.row < seat.rows; tap += seat.rows) {
       const T* weights = static_cast<const T*>(args.dense.data) +
                          G::template cursor<Space::taps, false>(args, args.dense, tap).offset;
-      Sums wide;
+      Accumulators wide;
       for_each<kVector>([&](int i) {
         const u32 group = seat.channel + i;
         wide[i] = widen(bit_cast<T>(load_or_zero<sizeof(T)>(
@@ -104,7 +105,7 @@ class Depthwise {
     lds_barrier();
     if (!seat.active) return;
 
-    Sums sums[kPixels] = {};
+    Accumulators acc[kPixels] = {};
     TW_NO_UNROLL
     for (u32 first_tap = 0; first_tap < taps; first_tap += kTaps) {
       Loaded loaded[kTaps][kPixels];
@@ -113,10 +114,10 @@ class Depthwise {
         for_each<kPixels>([&](int p) { loaded[t][p] = gather(args, starts[p], pixels[p], tap); });
       });
       for_each<kTaps>([&](int t) {
-        const Sums weights =
-            load_aligned<Sums>(filter + (first_tap + t) * width + seat.lane * kVector);
+        const Accumulators weights =
+            load_aligned<Accumulators>(filter + (first_tap + t) * width + seat.lane * kVector);
         for_each<kPixels>(
-            [&](int p) { Thread::add_products(sums[p], weights, Thread::widened(loaded[t][p])); });
+            [&](int p) { Thread::add_products(acc[p], weights, Thread::widened(loaded[t][p])); });
       });
     }
 
@@ -127,14 +128,14 @@ class Depthwise {
       if (pixel.at[0] < 0) return;
       finish_channels<Out, Config::kEpilogue>(
           args, static_cast<Out*>(result.data) + pixel.offset + seat.channel * result.group_stride,
-          result.group_stride, seat.channel, args.groups - seat.channel, sums[p]);
+          result.group_stride, seat.channel, args.groups - seat.channel, acc[p]);
     });
   }
 
   // Backward weight. A block sums kTaps taps over one split of the pixels, into the partials.
   static TW_DEVICE void correlate(const ConvArgs& args) {
     constexpr int kTaps = Config::kTapsAtOnce;
-    static_assert(Config::kLdsBytes == kThreads * sizeof(Sums));
+    static_assert(Config::kLdsBytes == kThreads * sizeof(Accumulators));
     const Seat seat(args);
     const u32 taps = args.taps.size, tap_groups = ceil_div<u32>(taps, kTaps);
     const u32 first_tap = seat.rest_of_block % tap_groups * kTaps,
@@ -149,7 +150,7 @@ class Depthwise {
 
     release_next_kernel();
     await_previous_kernel();
-    Sums sums[kTaps] = {};
+    Accumulators acc[kTaps] = {};
     TW_NO_UNROLL
     for (u32 i = split_start(args.pixels.size, args.splits, split) + seat.row; i < end;
          i += seat.rows) {
@@ -159,22 +160,22 @@ class Depthwise {
       Loaded loaded[kTaps];
       for_each<kTaps>(
           [&](int t) { loaded[t] = gather(args, x + pixel.offset, pixel, tap_cursors[t]); });
-      const Sums wide = Thread::widened(gradient);
+      const Accumulators wide = Thread::widened(gradient);
       for_each<kTaps>(
-          [&](int t) { Thread::add_products(sums[t], wide, Thread::widened(loaded[t])); });
+          [&](int t) { Thread::add_products(acc[t], wide, Thread::widened(loaded[t])); });
     }
 
     // Each tap's sums cross LDS, where the block's rows of threads are added up in two steps.
-    Sum* lds = reinterpret_cast<Sum*>(block_lds<Config::kLdsBytes>());
+    Acc* lds = reinterpret_cast<Acc*>(block_lds<Config::kLdsBytes>());
     const u32 width = args.lanes * kVector, parts = smaller(kThreads / width, seat.rows);
     const u32 column = thread_index() % width, part = thread_index() / width;
     TW_NO_UNROLL
     for (u32 t = 0; t < kTaps && first_tap + t < taps; ++t) {
       for_each<kTaps>([&](u32 each) {
-        if (each == t) store_aligned(lds + thread_index() * kVector, sums[each]);
+        if (each == t) store_aligned(lds + thread_index() * kVector, acc[each]);
       });
       lds_barrier();
-      Sum total = 0;
+      Acc total = 0;
       if (part < parts) {
         for (u32 row = part; row < seat.rows; row += parts) total += lds[row * width + column];
         lds[part * width + column] = total;
@@ -182,7 +183,7 @@ class Depthwise {
       lds_barrier();
       if (part == 0 && seat.block_channel + column < args.groups) {
         for (u32 row = 1; row < parts; ++row) total += lds[row * width + column];
-        partial_row<Sum, Direction::backward_weight>(args, split, seat.block_channel + column,
+        partial_row<Acc, Direction::backward_weight>(args, split, seat.block_channel + column,
                                                      0)[first_tap + t] = total;
       }
       lds_barrier();

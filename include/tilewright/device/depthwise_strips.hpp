@@ -11,8 +11,8 @@ template <class Config>
 TW_DEVICE void depthwise_strips(const ConvArgs& args) {
   using Thread = DepthwiseThread<Config>;
   using T = typename Thread::T;
-  using Sum = typename Thread::Sum;
-  using Sums = typename Thread::Sums;
+  using Acc = typename Thread::Acc;
+  using Accumulators = typename Thread::Accumulators;
   using Loaded = typename Thread::Loaded;
   constexpr int kVector = Config::kVector, kPixels = Config::kPixels, kLines = Config::kLinesAtOnce;
   constexpr int kWidth = Config::kWidth, kStep = Config::kStep;
@@ -56,42 +56,42 @@ TW_DEVICE void depthwise_strips(const ConvArgs& args) {
   release_next_kernel();
   await_previous_kernel();
   load_lines(0);
-  auto* filter = reinterpret_cast<Array<Sum, kPiece>*>(block_lds<Config::kLdsBytes>()) + seat.lane;
+  auto* filter = reinterpret_cast<Array<Acc, kPiece>*>(block_lds<Config::kLdsBytes>()) + seat.lane;
   for (u32 tap = seat.row; tap < kWidth * height && seat.active; tap += seat.rows) {
     const ConvTensor& dense = args.dense;
     const u32 across = kMirrored ? kWidth - 1 - tap % kWidth : tap % kWidth;
     const T* weights = static_cast<const T*>(dense.data) + across * dense.taps.along[0] +
                        tap / kWidth * dense.taps.along[1] + seat.channel * dense.group_stride;
-    Sums wide;
+    Accumulators wide;
     for_each<kVector>([&](int i) {
       wide[i] = widen(bit_cast<T>(load_or_zero<sizeof(T)>(weights + i * dense.group_stride,
                                                           seat.channel + i < args.groups)));
     });
     for_each<kPieces>([&](int piece) {
       store_aligned(filter + (tap * kPieces + piece) * args.lanes,
-                    bit_cast<Array<Array<Sum, kPiece>, kPieces>>(wide)[piece]);
+                    bit_cast<Array<Array<Acc, kPiece>, kPieces>>(wide)[piece]);
     });
   }
   lds_barrier();
   if (!active) return;
 
-  Sums sums[kPixels] = {};
+  Accumulators acc[kPixels] = {};
   TW_NO_UNROLL
   for (u32 first = 0; first < height; first += kLines) {
     if (first > 0) load_lines(first);
     for_each<kLines>([&](int i) {
       if (i > 0 && first + i >= height) return;
-      Array<Array<Sum, kPiece>, kPieces> weights[kWidth];
+      Array<Array<Acc, kPiece>, kPieces> weights[kWidth];
       for_each<kWidth * kPieces>([&](int piece) {
-        weights[piece / kPieces][piece % kPieces] = load_aligned<Array<Sum, kPiece>>(
+        weights[piece / kPieces][piece % kPieces] = load_aligned<Array<Acc, kPiece>>(
             filter + ((first + i) * kWidth * kPieces + piece) * args.lanes);
       });
       for_each<kSpan>([&](int j) {
-        const Sums wide = Thread::widened(loaded[i][j]);
+        const Accumulators wide = Thread::widened(loaded[i][j]);
         for_each<kPixels>([&](int p) {
           const int tap = j - p * kStep;
           if (tap < 0 || tap >= kWidth) return;
-          Thread::add_products(sums[p], bit_cast<Sums>(weights[tap]), wide);
+          Thread::add_products(acc[p], bit_cast<Accumulators>(weights[tap]), wide);
         });
       });
     });
@@ -105,7 +105,7 @@ TW_DEVICE void depthwise_strips(const ConvArgs& args) {
   if (only_rounds(args) && args.result_takes_vectors && seat.channel + kVector <= args.groups) {
     for_each<kPixels>([&](u32 p) {
       Array<Out, kVector> outs;
-      for_each<kVector>([&](int i) { outs[i] = narrow<Out>(sums[p][i]); });
+      for_each<kVector>([&](int i) { outs[i] = narrow<Out>(acc[p][i]); });
       if (p < pixels) store_global(address(p), outs);
     });
     return;
@@ -114,8 +114,8 @@ TW_DEVICE void depthwise_strips(const ConvArgs& args) {
   TW_NO_UNROLL
   for (u32 p = 0; p < smaller<u32>(kPixels, pixels); ++p) {
     finish_channels<Out, Config::kEpilogue>(args, address(p), result.group_stride, seat.channel,
-                                            args.groups - seat.channel, sums[0]);
-    for_each<kPixels - 1>([&](int i) { sums[i] = sums[i + 1]; });
+                                            args.groups - seat.channel, acc[0]);
+    for_each<kPixels - 1>([&](int i) { acc[i] = acc[i + 1]; });
   }
 }
 

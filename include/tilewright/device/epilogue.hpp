@@ -1,22 +1,23 @@
-// From sums to the output matrix.
+// From accumulators to the output matrix.
 #ifndef TILEWRIGHT_DEVICE_EPILOGUE_HPP
 #define TILEWRIGHT_DEVICE_EPILOGUE_HPP
 
 #include "tilewright/device/fuse.hpp"
+#include "tilewright/device/tile/register_tile.hpp"
 #include "tilewright/device/write.hpp"
 
 namespace tw {
 
 // What the second pass adds partial sums up in. Each of those fits an i32, but their total may not.
-template <class Sum>
-using SplitTotal = Choose<kSame<Sum, i32>, f64, Sum>;
+template <class Acc>
+using SplitTotal = Choose<kSame<Acc, i32>, f64, Acc>;
 
 // Finishes runs of Vector adjacent columns of one matrix of the batch. Each value goes through
 // last(value, row, column, batch) before it is rounded.
-template <class Sum, class Out, int Vector, Epilogue Fused, Write How, class Last = Unchanged>
+template <class Acc, class Out, int Vector, Epilogue Fused, Write How, class Last = Unchanged>
 class Output {
  public:
-  using Sums = Array<Sum, Vector>;
+  using Accumulators = Array<Acc, Vector>;
   static constexpr int kVector = Vector;
 
   TW_DEVICE Output(const OutputArgs& args, u32 batch, u32 split, Last last = {})
@@ -29,27 +30,27 @@ class Output {
 
   TW_DEVICE bool holds(i64 row, i64 column) const { return row < args_.m && column < args_.n; }
 
-  TW_DEVICE Sum* partial_at(i64 row, i64 column) const {
-    return static_cast<Sum*>(args_.partials) + (first_partial_row_ + row) * args_.n + column;
+  TW_DEVICE Acc* partial_at(i64 row, i64 column) const {
+    return static_cast<Acc*>(args_.partials) + (first_partial_row_ + row) * args_.n + column;
   }
 
   TW_DEVICE Out* c_at(i64 row, i64 column) const {
     return c_ + row * args_.c.row_stride + column * (Vector == 1 ? args_.c.column_stride : 1);
   }
 
-  TW_DEVICE void put(i64 row, i64 column, const Sums& sums) const {
+  TW_DEVICE void put(i64 row, i64 column, const Accumulators& acc) const {
     if (args_.partials) {
-      write<How>(partial_at(row, column), sums);
+      write<How>(partial_at(row, column), acc);
     } else {
-      finish(row, column, sums);
+      finish(row, column, acc);
     }
   }
 
-  TW_DEVICE void finish(i64 row, i64 column, const Sums& sums) const {
+  TW_DEVICE void finish(i64 row, i64 column, const Accumulators& acc) const {
     Out* address = c_at(row, column);
     write<How>(address,
                fuse<Out, Fused>(
-                   args_, sums, [=](int) { return row; }, [=](int i) { return column + i; },
+                   args_, acc, [=](int) { return row; }, [=](int i) { return column + i; },
                    [=] { return load_aligned<Array<Out, Vector>>(address); },
                    [&](auto value, int i) { return last_(value, row, column + i, batch_); }));
   }
@@ -62,30 +63,23 @@ class Output {
   i64 first_partial_row_;
 };
 
-template <class Wave>
-constexpr int kStagingPitch = Wave::kColumns + 4;
-template <class Wave>
-constexpr int kStagingBytes = Wave::kSliceRows * kStagingPitch<Wave> * sizeof(typename Wave::Sum);
-
-// A wave's sums pass through its own piece of LDS, 16 rows at a time. That turns any unit's lane
-// layout into whole vectors of a row, and leaves one copy of the fused code in the kernel.
-template <class Wave, class Destination>
-TW_DEVICE void drain(const Wave& wave, const Destination& output, i64 row, i64 column,
-                     char* staging_bytes) {
-  constexpr int kPitch = kStagingPitch<Wave>;
-  constexpr u32 kVectorsPerRow = Wave::kColumns / Destination::kVector;
-  auto* staging = reinterpret_cast<typename Wave::Sum*>(staging_bytes);
+// A wave's accumulators pass through its own piece of LDS, which leaves one copy of the fused code
+// in the kernel.
+template <class Tile, class Destination>
+TW_DEVICE void drain(const Tile& acc, const Destination& output, i64 row, i64 column,
+                     StagedRows<Tile>& staged) {
+  constexpr int kVector = Destination::kVector, kRows = StagedRows<Tile>::kRows;
+  constexpr u32 kVectorsPerRow = Tile::kColumns / kVector;
   TW_NO_UNROLL
-  for (int slice = 0; slice < Wave::kRows / Wave::kSliceRows; ++slice) {
-    wave.template spill_slice<kPitch>(slice, staging);
+  for (int slice = 0; slice < Tile::kRows / kRows; ++slice) {
+    staged.store(acc, slice);
     wave_barrier();
     TW_NO_UNROLL
-    for (u32 i = lane_index(); i < Wave::kSliceRows * kVectorsPerRow; i += kWaveSize) {
-      const u32 down = i / kVectorsPerRow, across = i % kVectorsPerRow * Destination::kVector;
-      const i64 out_row = row + slice * Wave::kSliceRows + down;
+    for (u32 i = lane_index(); i < kRows * kVectorsPerRow; i += kWaveSize) {
+      const u32 down = i / kVectorsPerRow, across = i % kVectorsPerRow * kVector;
+      const i64 out_row = row + slice * kRows + down;
       if (!output.holds(out_row, column + across)) continue;
-      output.put(out_row, column + across,
-                 load_aligned<typename Destination::Sums>(staging + down * kPitch + across));
+      output.put(out_row, column + across, staged.template load<kVector>(down, across));
     }
     wave_barrier();
   }

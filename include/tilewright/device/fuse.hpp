@@ -11,12 +11,6 @@ namespace tw {
 // one before it. The next three add one activation to `scale`.
 enum class Epilogue { none, linear, bias, scale, relu, gelu, silu, any };
 
-template <int Count, class Body>
-TW_DEVICE void for_each(Body body) {
-  TW_UNROLL
-  for (int i = 0; i < Count; ++i) body(i);
-}
-
 // The element-wise functor that changes nothing, whatever else it is told.
 struct Unchanged {
   template <class T, class... Place>
@@ -25,16 +19,16 @@ struct Unchanged {
   }
 };
 
-// Sum i belongs at (row(i), column(i)), and old() reads what C holds there. Each step is one branch
-// around all the values, so that their loads overlap. last(value, i) comes just before the
-// rounding.
-template <class Out, Epilogue Fused, class Sum, int Count, class Row, class Column, class Old,
+// Accumulator i belongs at (row(i), column(i)), and old() reads what C holds there. Each step is
+// one branch around all the values, so that their loads overlap. last(value, i) comes just before
+// the rounding.
+template <class Out, Epilogue Fused, class Acc, int Count, class Row, class Column, class Old,
           class Last = Unchanged>
-TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, const Array<Sum, Count>& sums, Row row,
+TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, const Array<Acc, Count>& acc, Row row,
                                  Column column, Old old, Last last = {}) {
   Array<Out, Count> outs;
   if constexpr (Fused == Epilogue::none) {
-    for_each<Count>([&](int i) { outs[i] = narrow<Out>(last(sums[i], i)); });
+    for_each<Count>([&](int i) { outs[i] = narrow<Out>(last(acc[i], i)); });
   } else {
     using Real = Choose<kSame<Out, f64> || kSame<Out, i32>, f64, f32>;  // f64 holds every i32
     const Real alpha = static_cast<Real>(args.alpha), beta = static_cast<Real>(args.beta);
@@ -42,7 +36,7 @@ TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, const Array<Sum, Count>
       return (Fused == only || Fused == Epilogue::any) && args.activation == activation;
     };
     Array<Real, Count> values;
-    for_each<Count>([&](int i) { values[i] = alpha * static_cast<Real>(sums[i]); });
+    for_each<Count>([&](int i) { values[i] = alpha * static_cast<Real>(acc[i]); });
     if (Fused >= Epilogue::scale && args.row_scale) {
       for_each<Count>([&](int i) { values[i] *= args.row_scale[row(i)]; });
     }

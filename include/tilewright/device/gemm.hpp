@@ -6,12 +6,8 @@
 #include "tilewright/device/main_loop.hpp"
 #include "tilewright/device/mapped_source.hpp"
 #include "tilewright/device/matrix_source.hpp"
-#include "tilewright/device/mma_amd.hpp"
-#include "tilewright/device/mma_nvidia.hpp"
 #include "tilewright/device/tile_copy.hpp"
 #include "tilewright/device/tile_order.hpp"
-#include "tilewright/device/vector_unit.hpp"
-#include "tilewright/device/wave_tile.hpp"
 
 namespace tw {
 
@@ -29,7 +25,7 @@ struct Side {
 template <class Config>
 struct GemmParts {
   using T = typename Config::Element;
-  using Unit = typename Config::Unit;
+  using Atom = typename Config::Atom;
   static constexpr bool kFlipped = !Config::kRowMajorC;
   using Left = Choose<kFlipped, typename Config::B, typename Config::A>;
   using Right = Choose<kFlipped, typename Config::A, typename Config::B>;
@@ -37,16 +33,16 @@ struct GemmParts {
   static constexpr int kThreads = kWaves * kWaveSize;
 
   template <class Of>
-  using Shape = CopyShape<T, Of::kTile, Config::kTileK, Of::kKMajor, Of::kVector, kThreads,
-                          Unit::kReadsTransposed>;
+  using Shape = CopyShape<
+      LdsTile<Atom, Of::kTile, Config::kTileK, Of::kKMajor ? Major::k : Major::mn, Of::kVector>,
+      kThreads>;
   template <class Of>
   using Source = MatrixSource<T, Shape<Of>>;
   template <class Of>
-  using Copy = TileCopy<T, Shape<Of>, Source<Of>>;
+  using Copy = TileCopy<Shape<Of>, Source<Of>>;
 
-  using Feeder = Feed<Copy<Left>, Copy<Right>, Config::kTileK>;
-  using Wave = WaveTile<T, Unit, Left::kTile / Left::kWaves, Right::kTile / Right::kWaves,
-                        Config::kTileK, typename Shape<Left>::Tile, typename Shape<Right>::Tile>;
+  using Stage = typename Feed<Copy<Left>, Copy<Right>>::Stage;
+  using Tile = RegisterTile<Atom, Left::kTile / Left::kWaves, Right::kTile / Right::kWaves>;
   template <class Last>
   using DestinationWith = Output<Accumulator<T>, typename Config::Out, Config::kVectorC,
                                  Config::kEpilogue, Config::kWrite, Last>;
@@ -58,12 +54,12 @@ struct GemmParts {
       return Copy<Of>(Source<Of>(panel));
     } else {
       using Mapped = MappedSource<T, Shape<Of>, Source<Of>, Op>;
-      return TileCopy<T, Shape<Of>, Mapped>(Mapped(Source<Of>(panel), op));
+      return TileCopy<Shape<Of>, Mapped>(Mapped(Source<Of>(panel), op));
     }
   }
 
   static_assert(Config::kLdsBytes ==
-                    larger<int>(Config::kStages * Feeder::kStageBytes, kWaves* kStagingBytes<Wave>),
+                    larger<int>(Config::kStages * sizeof(Stage), sizeof(StagedRows<Tile>[kWaves])),
                 "the family's lds_bytes disagrees with the kernel");
 };
 
@@ -93,19 +89,16 @@ TW_DEVICE void gemm(const GemmArgs& args, AOp a_op = {}, BOp b_op = {}, COp c_op
   using T = typename Parts::T;
   using Left = typename Parts::Left;
   using Right = typename Parts::Right;
-  using Wave = typename Parts::Wave;
+  using Tile = typename Parts::Tile;
 
   OutputArgs out = Parts::kFlipped ? transposed(args.output) : args.output;
   const MatrixArg left = Parts::kFlipped ? transposed(args.b) : args.a;
   const MatrixArg right = Parts::kFlipped ? args.a : transposed(args.b);
 
-  const u32 tile_rows = ceil_div<u64>(out.m, Left::kTile);
-  const u32 tile_columns = ceil_div<u64>(out.n, Right::kTile);
-  const u32 index = gather_by_chiplet<Config::kChiplets>(
-      args.first_block + block_index(), tile_rows * tile_columns * out.batch * out.splits);
-  const TilePlace place = place_tile<8>(index, tile_rows, tile_columns, out.splits);
-  const i64 row = static_cast<i64>(place.row) * Left::kTile;
-  const i64 column = static_cast<i64>(place.column) * Right::kTile;
+  const TileScheduler<Left::kTile, Right::kTile, 8, Config::kChiplets> tiles(u64(out.m), u64(out.n),
+                                                                             out.batch, out.splits);
+  const TilePlace place = tiles[args.first_block + block_index()];
+  const i64 row = place.row, column = place.column;
 
   if constexpr (!kSame<COp, Unchanged>) {
     // The functor needs whole sums, so the first split takes all of K.
@@ -115,15 +108,16 @@ TW_DEVICE void gemm(const GemmArgs& args, AOp a_op = {}, BOp b_op = {}, COp c_op
     out.partials = nullptr;
   }
 
-  const u32 k_tiles = ceil_div<u64>(args.k, Config::kTileK);
-  const u32 first = split_start(k_tiles, out.splits, place.split);
-  const u32 end = split_start(k_tiles, out.splits, place.split + 1);
+  const u32 k_steps = ceil_div<u64>(args.k, Config::kTileK);
+  const u32 first = split_start(k_steps, out.splits, place.split);
+  const u32 end = split_start(k_steps, out.splits, place.split + 1);
   const u32 last_depth = smaller<i64>(Config::kTileK, args.k - (end - 1ll) * Config::kTileK);
 
   char* lds = block_lds<Config::kLdsBytes>();
   const u32 wave_number = wave_index();
-  Wave wave(wave_number / Right::kWaves * Wave::kRows,
-            wave_number % Right::kWaves * Wave::kColumns);
+  Tile acc{};
+  const WaveShare<Tile, Config::kTileK> wave{acc, wave_number / Right::kWaves * Tile::kRows,
+                                             wave_number % Right::kWaves * Tile::kColumns};
 
   await_previous_kernel();
   if (first < end) {
@@ -132,7 +126,7 @@ TW_DEVICE void gemm(const GemmArgs& args, AOp a_op = {}, BOp b_op = {}, COp c_op
     auto right_copy =
         Parts::template copy_of<Right>(panel_of<T, Right::kTile>(right, place.batch, column, out.n),
                                        pick<Parts::kFlipped>(a_op, b_op));
-    Feed<decltype(left_copy), decltype(right_copy), Config::kTileK> feed{
+    Feed<decltype(left_copy), decltype(right_copy)> feed{
         left_copy, right_copy, {first, end - first, last_depth}};
     run_main_loop<Config::kPipeline, Config::kStages>(feed, wave, lds);
   }
@@ -142,8 +136,8 @@ TW_DEVICE void gemm(const GemmArgs& args, AOp a_op = {}, BOp b_op = {}, COp c_op
     return Parts::kFlipped ? c_op(value, across, down, batch) : c_op(value, down, across, batch);
   };
   using Destination = typename Parts::template DestinationWith<decltype(last)>;
-  drain(wave, Destination(out, place.batch, place.split, last), row + wave.row,
-        column + wave.column, lds + wave_number * kStagingBytes<Wave>);
+  drain(acc, Destination(out, place.batch, place.split, last), row + wave.row, column + wave.column,
+        reinterpret_cast<StagedRows<Tile>*>(lds)[wave_number]);
 }
 
 }  // namespace tw

@@ -7,10 +7,10 @@
 namespace tw {
 
 // One thread finishes Vector columns.
-template <class Sum, class Out, int Vector, int Threads>
+template <class Acc, class Out, int Vector, int Threads>
 TW_DEVICE void gemm_finish(const GemmFinishArgs& args) {
-  using Destination = Output<SplitTotal<Sum>, Out, Vector, Epilogue::any, Write::store>;
-  using Sums = Array<Sum, Vector>;
+  using Destination = Output<SplitTotal<Acc>, Out, Vector, Epilogue::any, Write::store>;
+  using Accumulators = Array<Acc, Vector>;
   const OutputArgs& out = args.output;
   const u64 total = out.batch * out.m * out.n;
   const u64 index = ((args.first_block + block_index()) * Threads + thread_index()) * Vector;
@@ -22,12 +22,12 @@ TW_DEVICE void gemm_finish(const GemmFinishArgs& args) {
   if (index >= total) return;
 
   constexpr int kInFlight = 8;
-  const Sum* partial = static_cast<const Sum*>(out.partials) + index;
-  typename Destination::Sums sums{};
+  const Acc* partial = static_cast<const Acc*>(out.partials) + index;
+  typename Destination::Accumulators acc{};
   TW_NO_UNROLL
   for (u32 split = 0; split < out.splits; split += kInFlight) {
-    constexpr int kPieceBytes = smaller<int>(sizeof(Sums), 16);
-    static_assert(kPieceBytes == sizeof(Sums));
+    constexpr int kPieceBytes = smaller<int>(sizeof(Accumulators), 16);
+    static_assert(kPieceBytes == sizeof(Accumulators));
     Bits<kPieceBytes> loaded[kInFlight];
     TW_UNROLL
     for (u32 i = 0; i < kInFlight; ++i) {
@@ -36,10 +36,10 @@ TW_DEVICE void gemm_finish(const GemmFinishArgs& args) {
     TW_UNROLL
     for (u32 i = 0; i < kInFlight; ++i) {
       TW_UNROLL
-      for (int j = 0; j < Vector; ++j) sums[j] += bit_cast<Sums>(loaded[i])[j];
+      for (int j = 0; j < Vector; ++j) acc[j] += bit_cast<Accumulators>(loaded[i])[j];
     }
   }
-  Destination(out, batch, 0).finish(line - batch * out.m, index - line * out.n, sums);
+  Destination(out, batch, 0).finish(line - batch * out.m, index - line * out.n, acc);
 }
 
 }  // namespace tw

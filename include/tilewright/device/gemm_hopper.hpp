@@ -5,7 +5,8 @@
 #define TILEWRIGHT_DEVICE_GEMM_HOPPER_HPP
 
 #include "tilewright/device/hopper_epilogue.hpp"
-#include "tilewright/device/wgmma.hpp"
+#include "tilewright/device/pipeline/mbarrier_ring.hpp"
+#include "tilewright/device/warpgroup_core.hpp"
 
 #if defined(TW_NVIDIA)
 
@@ -18,7 +19,8 @@ struct TmaSide {
   static constexpr bool kKMajor = KMajor;
   static constexpr int kSharers = Sharers;
   static constexpr u32 kBytes = Rows * 128;
-  static constexpr u32 kStepBytes = KMajor ? 32 : 16 * 128;  // from one wgmma to the next along K
+  template <class T>
+  using Tile = LdsTile<WarpgroupAtom<T>, Rows, 128 / sizeof(T), KMajor ? Major::k : Major::mn>;
 
   // A box leaves out the rows that a thin matrix lacks. What LDS holds there reaches no result.
   static TW_DEVICE u32 arriving_bytes(const TmaOperand& operand) {
@@ -42,7 +44,7 @@ struct TmaSide {
 // One tile of the output, and its share of K.
 struct HopperWork {
   TilePlace place;
-  u32 row, column, first_k_tile, end_k_tile;
+  u32 row, column, first_step, end_step;
 };
 
 // Where the operands come from and the result goes. conv_hopper.hpp has the other kinds.
@@ -53,15 +55,15 @@ struct MatrixOperands {
   using B = typename Config::Right;
   static constexpr u32 kTileK = 128 / sizeof(typename Config::Element);
 
-  static TW_DEVICE u32 k_tiles(const Args& args) { return ceil_div(args.k, kTileK); }
+  static TW_DEVICE u32 k_steps(const Args& args) { return ceil_div(args.k, kTileK); }
   static TW_DEVICE u32 first_bias(const Args&, u32) { return 0; }
   static TW_DEVICE i64 row_offset(const Args& args, u32 row) {
     return row * args.output.c.row_stride;
   }
 
-  // How many of its four instructions each K tile needs.
-  struct Steps {
-    TW_DEVICE Steps(const Args&, u32) {}
+  // How many of its four instructions each K step needs.
+  struct Slices {
+    TW_DEVICE Slices(const Args&, u32) {}
     TW_DEVICE u32 next() { return 4; }
   };
 
@@ -71,11 +73,11 @@ struct MatrixOperands {
     const HopperWork& work;
     const u32 rank;
 
-    TW_DEVICE void load(u32 tile, u32 lds, PhaseBarrier full) const {
+    TW_DEVICE void load(u32 step, u32 lds, PhaseBarrier full) const {
       full.arrive_expecting(A::arriving_bytes(args.a) + B::arriving_bytes(args.b));
-      A::load(lds, args.a_map, full, work.row, tile * kTileK, work.place.batch * args.a.batch_step,
+      A::load(lds, args.a_map, full, work.row, step * kTileK, work.place.batch * args.a.batch_step,
               rank);
-      B::load(lds + A::kBytes, args.b_map, full, work.column, tile * kTileK,
+      B::load(lds + A::kBytes, args.b_map, full, work.column, step * kTileK,
               work.place.batch * args.b.batch_step, rank);
     }
   };
@@ -86,7 +88,6 @@ class HopperGemm {
   using Args = typename Operands::Args;
   using Work = HopperWork;
   using T = typename Config::Element;
-  using Sum = Accumulator<T>;
   using A = typename Config::Left;
   using B = typename Config::Right;
 
@@ -94,45 +95,33 @@ class HopperGemm {
   static constexpr int kStages = Config::kStages;
   static constexpr int kCluster = A::kSharers * B::kSharers;
   static constexpr int kBlocks = A::kRows / kConsumers / 64;  // of 64 rows, for each consumer
-  static constexpr u32 kStageBytes = A::kBytes + B::kBytes;
-  static constexpr u32 kPatchesAt = kStages * kStageBytes;
+  using Tile = RegisterTile<WarpgroupAtom<T>, 16, B::kRows>;
+
+  struct Stage {
+    typename A::template Tile<T> a;
+    typename B::template Tile<T> b;
+  };
+  using Ring = MbarrierRing<Stage, kStages, kCluster>;
+
+  static constexpr u32 kPatchesAt = kStages * sizeof(Stage);
   static constexpr u32 kWarpPatchBytes = Config::kPatchBuffers * kPatchBytes;
   static constexpr u32 kBarriersAt = kPatchesAt + 4 * kConsumers * kWarpPatchBytes;
-  static_assert(Config::kLdsBytes == kBarriersAt + 16 * kStages,
+  static_assert(Config::kLdsBytes == kBarriersAt + Ring::kBarrierBytes,
                 "the family's lds_bytes disagrees with the kernel");
   static_assert(kCluster <= 2);
 
-  // wgmma keeps only about 14 bits of a running f8 sum, so each K tile's is added up in f32.
+  // wgmma keeps only about 14 bits of a running f8 sum, so each K step's is added up in f32.
   static constexpr bool kPromotes = kSame<T, f8> || kSame<T, bf8>;
-  using Sums = Array<Sum, B::kRows / 2>;
-
-  // A position in the ring of stages. The parity flips on each lap.
-  struct Cursor {
-    u32 lds, stage = 0, parity = 0;
-
-    TW_DEVICE u32 tiles() const { return lds + stage * kStageBytes; }
-    TW_DEVICE PhaseBarrier full() const { return {lds + kBarriersAt + 16 * stage}; }
-    TW_DEVICE PhaseBarrier empty() const { return {lds + kBarriersAt + 16 * stage + 8}; }
-
-    TW_DEVICE void advance() {
-      if (++stage == kStages) stage = 0, parity ^= 1;
-    }
-  };
 
  public:
   static TW_DEVICE void run(const Args& args) {
     char* lds = block_lds<Config::kLdsBytes>();
-    const Cursor start{lds_address(lds)};
+    const Ring start(lds, lds + kBarriersAt);
     const u32 warp = wave_index();
     if (thread_index() == 0) {
       prefetch_map(args.a_map);
       prefetch_map(args.b_map);
-      Cursor cursor = start;
-      for (int i = 0; i < kStages; ++i, cursor.advance()) {
-        cursor.full().initialize(1);
-        cursor.empty().initialize(4 * kConsumers * kCluster);
-      }
-      PhaseBarrier::publish_initialization();
+      start.initialize(4 * kConsumers);
     }
     release_next_kernel();
     cluster_barrier<kCluster>();
@@ -152,121 +141,101 @@ class HopperGemm {
   static TW_DEVICE void for_each_tile(const Args& args, Body body) {
     constexpr u32 kClusterRows = A::kRows * B::kSharers, kClusterColumns = B::kRows * A::kSharers;
     const OutputArgs& out = args.output;
-    const u32 rows = ceil_div<u32>(out.m, kClusterRows);
-    const u32 columns = ceil_div<u32>(out.n, kClusterColumns);
-    const u32 total = rows * columns * out.batch * out.splits;
-    const u32 k_tiles = Operands::k_tiles(args), rank = block_index() % kCluster;
+    const TileScheduler<kClusterRows, kClusterColumns, 2048 / kClusterRows> tiles(
+        u32(out.m), u32(out.n), out.batch, out.splits);
+    const u32 k_steps = Operands::k_steps(args), rank = block_index() % kCluster;
     const u32 first = block_index() / kCluster;
     TW_NO_UNROLL
-    for (u32 index = first; index < total; index += block_count() / kCluster) {
-      const TilePlace place = place_tile<2048 / kClusterRows>(index, rows, columns, out.splits);
-      const Work work{place, place.row * kClusterRows + rank % B::kSharers * A::kRows,
-                      place.column * kClusterColumns + rank % A::kSharers * B::kRows,
-                      split_start(k_tiles, out.splits, place.split),
-                      split_start(k_tiles, out.splits, place.split + 1)};
+    for (u32 index = first; index < tiles.count; index += block_count() / kCluster) {
+      const TilePlace place = tiles[index];
+      const Work work{place, u32(place.row) + rank % B::kSharers * A::kRows,
+                      u32(place.column) + rank % A::kSharers * B::kRows,
+                      split_start(k_steps, out.splits, place.split),
+                      split_start(k_steps, out.splits, place.split + 1)};
       if (index == first) await_previous_kernel();
       body(work);
     }
   }
 
-  static TW_DEVICE void produce(const Args& args, Cursor cursor) {
+  static TW_DEVICE void produce(const Args& args, Ring ring) {
     for_each_tile(args, [&](const Work& work) {
       typename Operands::Loader loader{args, work, block_index() % kCluster};
       TW_NO_UNROLL
-      for (u32 tile = work.first_k_tile; tile < work.end_k_tile; ++tile, cursor.advance()) {
-        cursor.empty().await_phase(cursor.parity ^ 1);  // passes at once on the first lap
-        loader.load(tile, cursor.tiles(), cursor.full());
+      for (u32 step = work.first_step; step < work.end_step; ++step, ring.advance()) {
+        ring.await_empty();
+        loader.load(step, lds_address(&*ring), ring.full());
       }
     });
-    // The other block's consumers arrive at this block's barriers, so it must outlive them.
-    if constexpr (kCluster > 1) {
-      for (int i = 0; i < kStages; ++i, cursor.advance()) {
-        cursor.empty().await_phase(cursor.parity ^ 1);
-      }
-    }
+    ring.finish();
   }
 
-  static TW_DEVICE void consume(const Args& args, Cursor cursor, u32 warp, char* patches) {
+  static TW_DEVICE void consume(const Args& args, Ring ring, u32 warp, char* patches) {
     const u32 first_row = warp / 4 * kBlocks * 64;
-    PatchWriter<Operands, Sum, typename Config::Out, Config::kEpilogue, Config::kWrite,
+    PatchWriter<Operands, Accumulator<T>, typename Config::Out, Config::kEpilogue, Config::kWrite,
                 Config::kPatchBuffers>
         writer(args, patches);
     for_each_tile(args, [&](const Work& work) {
-      Sums sums[kBlocks];
-      const u32 tiles = work.end_k_tile - work.first_k_tile;
+      Tile acc[kBlocks];
+      const u32 steps = work.end_step - work.first_step;
       if constexpr (kPromotes) {
-        multiply_promoting(sums, cursor, first_row, tiles);
+        multiply_promoting(acc, ring, first_row, steps);
       } else {
-        multiply(sums, cursor, first_row, tiles, {args, work.first_k_tile});
+        multiply(acc, ring, first_row, steps, {args, work.first_step});
       }
-      writer.write(sums, work.row + first_row + warp % 4 * 16, work.column, work.place);
+      writer.write(acc, work.row + first_row + warp % 4 * 16, work.column, work.place);
     });
     writer.finish();
   }
 
-  static TW_DEVICE void issue(Sums& sums, const Cursor& cursor, u32 row, int step, bool adds) {
-    const u64 a = wgmma_operand<A::kKMajor>(cursor.tiles() + row * 128);
-    const u64 b = wgmma_operand<B::kKMajor>(cursor.tiles() + A::kBytes);
-    wgmma<T, B::kRows, A::kKMajor, B::kKMajor>(sums, a + step * A::kStepBytes / 16,
-                                               b + step * B::kStepBytes / 16, adds || step > 0);
-  }
-
-  static TW_DEVICE void release(PhaseBarrier empty) {
-    if (lane_index() < kCluster) empty.arrive_at<kCluster>(lane_index());
-  }
-
-  // One K tile is always queued behind the one that runs, so the matrix units never wait for us.
-  static TW_DEVICE void multiply(Sums (&sums)[kBlocks], Cursor& cursor, u32 row, u32 tiles,
-                                 typename Operands::Steps steps) {
+  // One K step is always queued behind the one that runs, so the matrix units never wait for us.
+  static TW_DEVICE void multiply(Tile (&acc)[kBlocks], Ring& ring, u32 row, u32 steps,
+                                 typename Operands::Slices slices) {
     PhaseBarrier previous{};
     TW_NO_UNROLL
-    for (u32 tile = 0; tile < tiles; ++tile, cursor.advance()) {
-      const u32 needed = steps.next();
-      cursor.full().await_phase(cursor.parity);
-      const auto issue_steps = [&](int count) {
+    for (u32 step = 0; step < steps; ++step, ring.advance()) {
+      const u32 needed = slices.next();
+      ring.await_full();
+      const auto issue = [&](int count) {
         wgmma_begin();
-        for_each<4>([&](int step) {
-          if (step >= count) return;
-          for_each<kBlocks>([&](int b) { issue(sums[b], cursor, row + 64 * b, step, tile > 0); });
+        for_each<4>([&](int slice) {
+          if (slice >= count) return;
+          for_each<kBlocks>([&](int b) {
+            wgmma_issue(acc[b], ring->a.from(row + 64 * b), ring->b, slice, step > 0 || slice > 0);
+          });
         });
         wgmma_commit();
       };
       // ptxas keeps instructions back to back only within one branch.
       if (needed == 4) {
-        issue_steps(4);
+        issue(4);
       } else if (needed == 3) {
-        issue_steps(3);
+        issue(3);
       } else if (needed == 2) {
-        issue_steps(2);
+        issue(2);
       } else {
-        issue_steps(1);
+        issue(1);
       }
-      wgmma_await<1>();
-      if (tile > 0) release(previous);
-      previous = cursor.empty();
+      mma_wait<1>();
+      if (step > 0) Ring::release(previous);
+      previous = ring.empty();
     }
-    wgmma_await<0>();
-    for_each<kBlocks>([&](int b) { pin(sums[b]); });
-    release(previous);
+    mma_wait<0>();
+    for_each<kBlocks>([&](int b) { pin(acc[b]); });
+    Ring::release(previous);
   }
 
   // While one consumer adds, the other has the matrix units.
-  static TW_DEVICE void multiply_promoting(Sums (&sums)[kBlocks], Cursor& cursor, u32 row,
-                                           u32 tiles) {
-    for_each<kBlocks>([&](int b) { sums[b] = {}; });
-    Sums part;
+  static TW_DEVICE void multiply_promoting(Tile (&acc)[kBlocks], Ring& ring, u32 row, u32 steps) {
+    for_each<kBlocks>([&](int b) { acc[b] = {}; });
+    Tile part;
     TW_NO_UNROLL
-    for (u32 tile = 0; tile < tiles; ++tile, cursor.advance()) {
-      cursor.full().await_phase(cursor.parity);
+    for (u32 step = 0; step < steps; ++step, ring.advance()) {
+      ring.await_full();
       for_each<kBlocks>([&](int b) {
-        pin(part);
-        wgmma_begin();
-        for_each<4>([&](int step) { issue(part, cursor, row + 64 * b, step, false); });
-        wgmma_commit();
-        wgmma_await<0>();
-        pin(part);
-        if (b == kBlocks - 1) release(cursor.empty());
-        for_each<B::kRows / 2>([&](int i) { sums[b][i] += part[i]; });
+        mma_async(part, ring->a.from(row + 64 * b), ring->b, false);
+        mma_wait<0>(part);
+        if (b == kBlocks - 1) Ring::release(ring.empty());
+        acc[b] = acc[b] + part;
       });
     }
   }

@@ -158,10 +158,7 @@ TW_DEVICE void await_box_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(StillPending) : "memory");
 }
 
-// Makes this thread's writes to LDS visible to TMA.
-TW_DEVICE void publish_lds_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
-// Writes four 8 x 8 squares of 16-bit sums. Eight lanes name the lines of each.
+// Writes four 8 x 8 squares of 16-bit values. Eight lanes name the lines of each.
 TW_DEVICE void store_squares(u32 lds, u32 first, u32 second, u32 third, u32 fourth) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(lds),
                "r"(first), "r"(second), "r"(third), "r"(fourth)

@@ -1,4 +1,5 @@
-// From wgmma's sums to C. Each warp works alone, on patches of 16 rows by 128 bytes of output.
+// From wgmma's accumulators to C. Each warp works alone, on patches of 16 rows by 128 bytes of
+// output.
 #ifndef TILEWRIGHT_DEVICE_HOPPER_EPILOGUE_HPP
 #define TILEWRIGHT_DEVICE_HOPPER_EPILOGUE_HPP
 
@@ -13,12 +14,12 @@ namespace tw {
 constexpr int kPatchBytes = 16 * 128;
 
 // Operands says where a row of C starts, and where a matrix's bias does.
-template <class Operands, class Sum, class Out, Epilogue Fused, Write How, int Buffers>
+template <class Operands, class Acc, class Out, Epilogue Fused, Write How, int Buffers>
 class PatchWriter {
   using Args = typename Operands::Args;
   static constexpr int kColumns = 128 / sizeof(Out);
-  static constexpr int kCount = kColumns / 2;  // sums in each lane
-  using Sums = Array<Sum, kCount>;
+  static constexpr int kCount = kColumns / 2;  // accumulators in each lane
+  using Accumulators = Array<Acc, kCount>;
   using Outs = Array<Out, kCount>;
 
  public:
@@ -29,11 +30,13 @@ class PatchWriter {
         plain_(How == Write::store && args.has_c_map && !args.output.partials &&
                is_plain(args.output)) {}
 
-  // sums[b] is the warp's share of the 64 rows from row + 64 b.
-  template <int Blocks, int SumsPerBlock>
-  TW_DEVICE void write(const Array<Sum, SumsPerBlock> (&sums)[Blocks], u32 row, u32 column,
-                       const TilePlace& place) {
-    constexpr int kAcross = SumsPerBlock / kCount;
+  // acc[b] is the warp's share of the 64 rows from row + 64 b.
+  template <class Tile, int Blocks>
+  TW_DEVICE void write(const Tile (&acc)[Blocks], u32 row, u32 column, const TilePlace& place) {
+    constexpr int kAcross = Tile::kColumns / kColumns;
+    const auto value = [&](int patch, int i) {
+      return acc[patch / kAcross].atoms[0][patch % kAcross * kCount / 8 + i / 8][i % 8];
+    };
     const auto inside = [&](int patch) {
       return row + patch / kAcross * 64 < args_.output.m &&
              column + patch % kAcross * kColumns < args_.output.n;
@@ -42,9 +45,7 @@ class PatchWriter {
       for_each<Blocks * kAcross>([&](int patch) {
         if (!inside(patch)) return;
         Outs outs;
-        for_each<kCount>([&](int i) {
-          outs[i] = narrow<Out>(sums[patch / kAcross][patch % kAcross * kCount + i]);
-        });
+        for_each<kCount>([&](int i) { outs[i] = narrow<Out>(value(patch, i)); });
         send(outs, row + patch / kAcross * 64, column + patch % kAcross * kColumns, place.batch);
       });
       return;
@@ -53,11 +54,10 @@ class PatchWriter {
     TW_NO_UNROLL
     for (int patch = 0; patch < Blocks * kAcross; ++patch) {
       if (!inside(patch)) continue;
-      Sums picked;
+      Accumulators picked;
       for_each<Blocks * kAcross>([&](int each) {
         if (each != patch && each != 0) return;
-        for_each<kCount>(
-            [&](int i) { picked[i] = sums[each / kAcross][each % kAcross * kCount + i]; });
+        for_each<kCount>([&](int i) { picked[i] = value(each, i); });
       });
       write_patch(picked, row + patch / kAcross * 64, column + patch % kAcross * kColumns, place);
     }
@@ -69,27 +69,27 @@ class PatchWriter {
   }
 
  private:
-  TW_DEVICE void write_patch(const Sums& sums, u32 first_row, u32 first_column,
+  TW_DEVICE void write_patch(const Accumulators& acc, u32 first_row, u32 first_column,
                              const TilePlace& place) {
     const OutputArgs& out = args_.output;
-    const Output<Sum, Out, 1, Fused, How> output(out, place.batch, place.split);
+    const Output<Acc, Out, 1, Fused, How> output(out, place.batch, place.split);
     const u32 lane = lane_index(), rows = out.m, columns = out.n;
     const auto row = [=](int i) { return first_row + lane / 4 + i / 2 % 2 * 8; };
     const auto column = [=](int i) { return first_column + lane % 4 * 2 + i / 4 * 8 + i % 2; };
     const auto exists = [=](int i) { return row(i) < rows && column(i) < columns; };
 
     if (out.partials) {
-      Sum* const starts[] = {output.partial_at(row(0), column(0)),
+      Acc* const starts[] = {output.partial_at(row(0), column(0)),
                              output.partial_at(row(2), column(0))};
       const auto at = [&](int i) { return starts[i / 2 % 2] + i / 4 * 8 + i % 2; };
       if (columns % 2 == 0) {
         for_each<kCount / 2>([&](int pair) {
           const int i = 2 * pair;
-          if (exists(i)) tw::write<How>(at(i), Array<Sum, 2>{{sums[i], sums[i + 1]}});
+          if (exists(i)) tw::write<How>(at(i), Array<Acc, 2>{{acc[i], acc[i + 1]}});
         });
       } else {
         for_each<kCount>([&](int i) {
-          if (exists(i)) tw::write<How>(at(i), Array<Sum, 1>{{sums[i]}});
+          if (exists(i)) tw::write<How>(at(i), Array<Acc, 1>{{acc[i]}});
         });
       }
       return;
@@ -105,7 +105,7 @@ class PatchWriter {
     const auto at = [&](int i) {
       return corner + row_offsets[i / 2 % 2] + (column(i) - first_column) * out.c.column_stride;
     };
-    const Outs outs = fuse<Out, Fused>(out, sums, near_row, near_column, [&] {
+    const Outs outs = fuse<Out, Fused>(out, acc, near_row, near_column, [&] {
       Outs old{};
       for_each<kCount>([&](int i) {
         if (exists(i)) old[i] = *at(i);
@@ -144,8 +144,8 @@ class PatchWriter {
     constexpr u32 kAcross = kColumns / Vector;
     const i64 stride = Vector == 1 ? args_.output.c.column_stride : 1;
     TW_UNROLL_BY(4)
-    for (u32 turn = 0; turn < 16 * kAcross / kWaveSize; ++turn) {
-      const u32 i = turn * kWaveSize + lane_index();
+    for (u32 pass = 0; pass < 16 * kAcross / kWaveSize; ++pass) {
+      const u32 i = pass * kWaveSize + lane_index();
       const u32 line = stride == 1 ? i / kAcross : i % 16;
       const u32 column = (stride == 1 ? i % kAcross : i / 16) * Vector;
       Out* address = patch.corner + read_lane(patch.lane_row, line) + column * stride;

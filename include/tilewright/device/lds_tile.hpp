@@ -1,9 +1,9 @@
-// Where each byte of an operand tile lies in LDS. A tile has Rows rows (along M or N) of Depth
-// elements (along K). tests/kernels/test_lds_banks.py counts the bank conflicts of these layouts.
+// An operand tile in LDS, and where each of its bytes lies. A tile has Rows rows (along M or N) of
+// Depth elements (along K). tests/kernels/test_lds_banks.py counts the layouts' bank conflicts.
 #ifndef TILEWRIGHT_DEVICE_LDS_TILE_HPP
 #define TILEWRIGHT_DEVICE_LDS_TILE_HPP
 
-#include "tilewright/device/platform.hpp"
+#include "tilewright/device/convert.hpp"
 
 namespace tw {
 
@@ -20,14 +20,16 @@ TW_HOST_DEVICE constexpr u64 combine_keys(u32 keys, u32 count) {
 }
 
 // K runs along a line. The 16-byte chunks that make up one row of banks are permuted: each set bit
-// of the tile's row XORs a key into the chunk's number. RowsPerWriter is the number of adjacent
-// rows that one thread writes when it transposes.
-template <int ElementBytes, int Rows, int Depth, int RowsPerWriter>
-struct SwizzledTile {
-  static constexpr bool kKMajor = true;
+// of the tile's row XORs a key into the chunk's number. A writer that transposes needs a
+// LeastPeriod of eight times the adjacent rows that it writes.
+template <int ElementBytes, int Rows, int Depth, int LeastPeriod>
+struct SwizzledLayout {
   static constexpr u32 kLineBytes = Depth * ElementBytes;
   static constexpr u32 kBytes = Rows * kLineBytes;
   static constexpr u32 kBankRowBytes = TW_CDNA == 4 ? 256 : 128;
+  static_assert(
+      kLineBytes >= 32 && (kLineBytes % kBankRowBytes == 0 || kBankRowBytes % kLineBytes == 0),
+      "a tile's depth must be a power of two from 32 bytes up, or fill whole rows of banks");
 
   // A hex digit for each bit of the row, lowest last. Lanes that are served together get different
   // chunks if the keys of the bits they differ in are independent under XOR. For writers those are
@@ -35,7 +37,7 @@ struct SwizzledTile {
   // The first keys also place the lines that share a row of banks.
   static constexpr u32 kKeys = TW_CDNA == 4 ? 0x125629c : kLineBytes == 32 ? 0x1256124 : 0x1256214;
   // Rows this far apart share a permutation.
-  static constexpr u32 kPeriod = larger<u32>(8 * RowsPerWriter, kBankRowBytes / 16);
+  static constexpr u32 kPeriod = larger<u32>(LeastPeriod, kBankRowBytes / 16);
   static constexpr u32 kLowKeys = combine_keys(kKeys, 8);
   static constexpr u64 kHighKeys = combine_keys(kKeys >> 12, kPeriod / 8);
 
@@ -57,25 +59,91 @@ struct SwizzledTile {
   }
 };
 
-// M or N runs along a line, as in global memory, for units that transpose as they read. A line has
+// M or N runs along a line, as in global memory, for atoms that transpose as they read. A line has
 // an odd number of chunks, so eight lines start in eight different groups of banks.
 template <int ElementBytes, int Rows, int Depth>
-struct PaddedTile {
-  static constexpr bool kKMajor = false;
+struct PaddedLayout {
   static constexpr u32 kLineBytes = Rows * ElementBytes + 16;
   static constexpr u32 kBytes = Depth * kLineBytes;
   // Short lines are written several at once, so neighbours lie this many lines apart.
   static constexpr u32 kSpacing = smaller(lowest_bit(Rows * ElementBytes / 16), 8u);
 
-  static TW_HOST_DEVICE constexpr u32 offset(u32 line, u32 more, u32 byte) {
+  static TW_HOST_DEVICE constexpr u32 offset(u32 line, u32 more, u32 byte, u32 further = 0) {
     if constexpr (kSpacing == 8) {
-      return (line + more) * kLineBytes + byte;
+      return (line + more) * kLineBytes + byte + further;
     } else {
       const u32 near = line + more % 8, spread = near % 8 * kSpacing;
-      return (near / 8 * 8 + spread % 8 + spread / 8 + more / 8 * 8) * kLineBytes + byte;
+      return (near / 8 * 8 + spread % 8 + spread / 8 + more / 8 * 8) * kLineBytes + byte + further;
     }
   }
 };
+
+// What TMA writes and wgmma reads, whichever way K runs: memory's lines are cut into blocks 128
+// bytes wide, and a line's chunks are XORed with its number.
+template <int ElementBytes, int Lines, int LineLength>
+struct WarpgroupLayout {
+  static constexpr u32 kBytes = Lines * LineLength * ElementBytes;
+  static_assert(Lines % 8 == 0 && LineLength * ElementBytes % 128 == 0,
+                "wgmma's tiles are made of blocks of 8 lines by 128 bytes");
+
+  static TW_HOST_DEVICE constexpr u32 offset(u32 line, u32 more, u32 byte, u32 further = 0) {
+    byte += further;
+    return (byte / 128 * Lines + more + line) * 128 + (byte % 128 ^ (line + more % 8) % 8 * 16);
+  }
+};
+
+// The axis that is contiguous in global memory: K, or the tile's rows (M or N).
+enum class Major { k, mn };
+
+// The part of a tile from one row and one place along K on.
+template <class Whole>
+struct LdsCorner {
+  using Tile = Whole;
+  static constexpr int kDepth = Tile::kDepth;
+  const char* bytes;
+  u32 row, k;
+
+  TW_DEVICE LdsCorner from(u32 down, u32 deeper = 0) const {
+    return {bytes, row + down, k + deeper};
+  }
+};
+
+// Vector is the number of elements in one load from global memory.
+template <class Atom, int Rows, int Depth, Major Along = Major::k,
+          int Vector = 16 / sizeof(typename Atom::Element)>
+struct LdsTile {
+  using Tile = LdsTile;
+  using Element = typename Atom::Element;
+  static constexpr int kRows = Rows, kDepth = Depth, kVector = Vector, kSize = sizeof(Element);
+  static constexpr bool kKMajor = Along == Major::k, kForWarpgroup = Atom::kWarpgroup;
+  static constexpr u32 kLines = kKMajor ? Rows : Depth, kLineLength = kKMajor ? Depth : Rows;
+  // Where the atom cannot transpose as it reads, the copy does as it writes.
+  static constexpr bool kTransposes = !kKMajor && !Atom::kLoadsTransposed;
+  static constexpr bool kStoredKMajor = kKMajor || kTransposes;
+  static_assert(!kForWarpgroup || !kTransposes, "wgmma transposes only 16-bit types");
+
+  using Swizzled =
+      SwizzledLayout<kSize, Rows, Depth, larger(kTransposes ? 8 * Vector : 8, Atom::kSwizzleRows)>;
+  using Layout = Choose<kForWarpgroup, WarpgroupLayout<kSize, kLines, kLineLength>,
+                        Choose<kStoredKMajor, Swizzled, PaddedLayout<kSize, Rows, Depth>>>;
+
+  alignas(kForWarpgroup ? 1024 : 16) char bytes[Layout::kBytes];
+
+  TW_DEVICE LdsCorner<LdsTile> from(u32 row, u32 k = 0) const { return {bytes, row, k}; }
+
+  // Of the element that global memory has at that place of a line.
+  TW_DEVICE char* address(u32 line, u32 column) {
+    return bytes +
+           Layout::offset(kTransposes ? column : line, 0, (kTransposes ? line : column) * kSize);
+  }
+};
+
+// The block's LDS as one struct, or array, of tiles. Bytes is the family's lds_bytes.
+template <class Contents, int Bytes>
+TW_DEVICE Contents& lds_as() {
+  static_assert(sizeof(Contents) <= Bytes, "the family's lds_bytes is too small for the kernel");
+  return *reinterpret_cast<Contents*>(block_lds<Bytes>());
+}
 
 }  // namespace tw
 

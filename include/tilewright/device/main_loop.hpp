@@ -1,26 +1,34 @@
-// The pipelines: how copies, barriers and multiplications take turns along K.
+// The main loops of GEMM and convolution: the order of copies, barriers and multiplications along
+// K.
 #ifndef TILEWRIGHT_DEVICE_MAIN_LOOP_HPP
 #define TILEWRIGHT_DEVICE_MAIN_LOOP_HPP
 
-#include "tilewright/device/convert.hpp"
+#include "tilewright/device/pipeline/stage_ring.hpp"
+#include "tilewright/device/wave_tile.hpp"
 
 namespace tw {
 
-enum class Pipeline { single, prefetch, async, pingpong };
+enum class Pipeline { single, prefetch, async, pingpong, warpgroup };
 
-// The K tiles that one block multiplies: at least one, of which only the last may be ragged.
+// The K steps that one block multiplies: at least one, of which only the last may be ragged.
 struct KRange {
   u32 first;
   u32 count;
   u32 last_depth;
 };
 
-// Both operands' copies, in the order that every pipeline uses. Turn 0 takes the last tile, so that
-// no later turn has to mask K. Turns past the end load zeros, so that no loop has a tail.
-template <class CopyA, class CopyB, int Depth>
+template <class TileA, class TileB>
+struct OperandStage {
+  TileA a;
+  TileB b;
+};
+
+// Both operands' copies, in the order that every pipeline uses. Step 0 takes the end of K, so that
+// no later step has to mask it. Steps past the count load zeros, so that no loop has a tail.
+template <class CopyA, class CopyB>
 struct Feed {
-  static constexpr u32 kOffsetB = CopyA::Tile::kBytes;
-  static constexpr u32 kStageBytes = kOffsetB + CopyB::Tile::kBytes;
+  using Stage = OperandStage<typename CopyA::Tile, typename CopyB::Tile>;
+  static constexpr int kDepth = CopyA::Tile::kDepth;
   static constexpr int kWrites = CopyA::kWrites + CopyB::kWrites;
 
   CopyA a;
@@ -28,31 +36,78 @@ struct Feed {
   KRange range;
 
   template <bool MayBeFirst>
-  TW_DEVICE u32 tile(u32 turn) const {
-    return range.first + (MayBeFirst && turn == 0 ? range.count : turn) - 1;
+  TW_DEVICE u32 tile(u32 step) const {
+    return range.first + (MayBeFirst && step == 0 ? range.count : step) - 1;
   }
 
   template <bool MayBeFirst>
-  TW_DEVICE u32 depth(u32 turn) const {
-    return MayBeFirst && turn == 0 ? range.last_depth : turn < range.count ? Depth : 0;
+  TW_DEVICE u32 depth(u32 step) const {
+    return MayBeFirst && step == 0 ? range.last_depth : step < range.count ? kDepth : 0;
   }
 
   template <bool MayBeFirst>
-  TW_DEVICE void fetch(u32 turn) {
-    a.template fetch<MayBeFirst>(tile<MayBeFirst>(turn), depth<MayBeFirst>(turn));
-    b.template fetch<MayBeFirst>(tile<MayBeFirst>(turn), depth<MayBeFirst>(turn));
+  TW_DEVICE void fetch(u32 step) {
+    a.template fetch<MayBeFirst>(tile<MayBeFirst>(step), depth<MayBeFirst>(step));
+    b.template fetch<MayBeFirst>(tile<MayBeFirst>(step), depth<MayBeFirst>(step));
   }
 
-  TW_DEVICE void deposit(char* stage) const {
-    a.deposit(stage);
-    b.deposit(stage + kOffsetB);
+  TW_DEVICE void deposit(Stage& stage) const {
+    a.deposit(stage.a);
+    b.deposit(stage.b);
   }
 
   template <bool MayBeFirst>
-  TW_DEVICE void copy_async(u32 turn, char* stage) {
-    a.template copy_async<MayBeFirst>(tile<MayBeFirst>(turn), depth<MayBeFirst>(turn), stage);
-    b.template copy_async<MayBeFirst>(tile<MayBeFirst>(turn), depth<MayBeFirst>(turn),
-                                      stage + kOffsetB);
+  TW_DEVICE void copy_async(u32 step, Stage& stage) {
+    a.template copy_async<MayBeFirst>(tile<MayBeFirst>(step), depth<MayBeFirst>(step), stage.a);
+    b.template copy_async<MayBeFirst>(tile<MayBeFirst>(step), depth<MayBeFirst>(step), stage.b);
+  }
+};
+
+// One wave's part of the block's product. A slice of a K step is one atom deep.
+template <class Tile, int Depth>
+struct WaveShare {
+  using Atom = typename Tile::Atom;
+  static constexpr int kSlices = Depth / Atom::kDepth;
+  static constexpr int kIssuesPerSlice = Tile::kDown * Tile::kAcross * Atom::kIssues;
+  // Whether CDNA has the registers for two slices.
+  static constexpr bool kReadsAhead = TW_CDNA && Atom::kOnMatrixUnit && sizeof(Tile) <= 4 * 64;
+
+  struct Slice {
+    OperandA<Atom, Tile::kRows> a;
+    OperandB<Atom, Tile::kColumns> b;
+  };
+
+  Tile& acc;
+  const u32 row, column;  // its corner in the block's tile
+
+  template <class Stage>
+  TW_DEVICE Slice read(const Stage& stage, int index) const {
+    Slice slice;
+    load(slice.a, stage.a.from(row, index * Atom::kDepth));
+    load(slice.b, stage.b.from(column, index * Atom::kDepth));
+    return slice;
+  }
+
+  TW_DEVICE void multiply(const Slice& slice) const { mma(acc, slice.a, slice.b); }
+
+  template <class Stage>
+  TW_DEVICE void accumulate(const Stage& stage) const {
+    mma(acc, stage.a.from(row), stage.b.from(column));
+  }
+
+  // The same, with each slice read during the one before it. The last is left to the caller.
+  template <class Stage>
+  TW_DEVICE Slice accumulate_all_but_last(const Stage& stage) const {
+    Slice next = read(stage, 0);
+    TW_UNROLL
+    for (int index = 1; index < kSlices; ++index) {
+      const Slice current = next;
+      next = read(stage, index);
+      schedule_barrier();
+      multiply(current);
+      schedule_barrier();
+    }
+    return next;
   }
 };
 
@@ -60,46 +115,44 @@ struct Feed {
 
 // One buffer, nothing in flight during the multiplication: the fewest registers.
 template <class Feed, class Wave>
-TW_DEVICE void run_single(Feed& feed, Wave& wave, char* lds) {
+TW_DEVICE void run_single(Feed& feed, const Wave& wave, char* lds) {
+  const StageRing<typename Feed::Stage, 1> ring(lds);
   TW_NO_UNROLL
-  for (u32 turn = 0; turn < feed.range.count; ++turn) {
-    feed.template fetch<true>(turn);
-    feed.deposit(lds);
+  for (u32 step = 0; step < feed.range.count; ++step) {
+    feed.template fetch<true>(step);
+    feed.deposit(*ring);
     lds_barrier();  // the tile is whole
-    wave.accumulate(lds, lds + Feed::kOffsetB);
+    wave.accumulate(*ring);
     lds_barrier();  // the tile has been read
   }
 }
 
 // The next tile travels to registers during the multiplication. A second buffer saves a barrier.
 template <int Stages, class Feed, class Wave>
-TW_DEVICE void run_prefetch(Feed& feed, Wave& wave, char* lds) {
+TW_DEVICE void run_prefetch(Feed& feed, const Wave& wave, char* lds) {
+  StageRing<typename Feed::Stage, Stages> ring(lds);
   feed.template fetch<true>(0);
-  feed.deposit(lds);
+  feed.deposit(*ring);
   lds_barrier();
-  u32 stage = 0;
   TW_NO_UNROLL
-  for (u32 turn = 1; turn <= feed.range.count; ++turn) {
-    feed.template fetch<false>(turn);
+  for (u32 step = 1; step <= feed.range.count; ++step) {
+    feed.template fetch<false>(step);
     schedule_barrier();  // or the loads sink to their first use
-    [[maybe_unused]] typename Wave::Fragments last;
+    [[maybe_unused]] typename Wave::Slice last;
     if constexpr (Wave::kReadsAhead) {
-      last = wave.accumulate_all_but_last(lds + stage, lds + stage + Feed::kOffsetB);
+      last = wave.accumulate_all_but_last(*ring);
     } else {
-      wave.accumulate(lds + stage, lds + stage + Feed::kOffsetB);
+      wave.accumulate(*ring);
     }
-    if constexpr (Stages == 1) {
-      lds_barrier();
-    } else {
-      stage ^= Feed::kStageBytes;
-    }
-    feed.deposit(lds + stage);
+    if constexpr (Stages == 1) lds_barrier();
+    ring.advance();
+    feed.deposit(*ring);
 #if TW_CDNA
     if constexpr (Wave::kReadsAhead) {
-      // The last step keeps the matrix unit busy while the next tile is written.
+      // The last slice keeps the matrix unit busy while the next tile is written.
       wave.multiply(last);
-      interleave_lds_writes<smaller(Feed::kWrites, Wave::kIssuesPerStep),
-                            larger(Wave::kIssuesPerStep / Feed::kWrites, 1)>();
+      interleave_lds_writes<smaller(Feed::kWrites, Wave::kIssuesPerSlice),
+                            larger(Wave::kIssuesPerSlice / Feed::kWrites, 1)>();
       schedule_barrier();
     }
 #endif
@@ -110,31 +163,31 @@ TW_DEVICE void run_prefetch(Feed& feed, Wave& wave, char* lds) {
 // Eight waves, two on each SIMD, one barrier out of step: while one of the two moves data, the
 // other has the matrix unit to itself.
 template <class Feed, class Wave>
-TW_DEVICE void run_pingpong(Feed& feed, Wave& wave, char* lds) {
+TW_DEVICE void run_pingpong(Feed& feed, const Wave& wave, char* lds) {
   const bool trails = wave_index() >= 4;
+  StageRing<typename Feed::Stage, 2> ring(lds);
   feed.template fetch<true>(0);
-  feed.deposit(lds);
+  feed.deposit(*ring);
   feed.template fetch<false>(1);
   lds_barrier();
   if (trails) lds_barrier();
-  u32 stage = 0;
   TW_NO_UNROLL
-  for (u32 turn = 0; turn < feed.range.count; ++turn) {
-    typename Wave::Fragments fragments[Wave::kSteps];
+  for (u32 step = 0; step < feed.range.count; ++step) {
+    typename Wave::Slice slices[Wave::kSlices];
     TW_UNROLL
-    for (int step = 0; step < Wave::kSteps; ++step) {
-      fragments[step] = wave.read(lds + stage, lds + stage + Feed::kOffsetB, step);
+    for (int slice = 0; slice < Wave::kSlices; ++slice) {
+      slices[slice] = wave.read(*ring, slice);
     }
-    stage ^= Feed::kStageBytes;
-    feed.deposit(lds + stage);
-    feed.template fetch<false>(turn + 2);
+    ring.advance();
+    feed.deposit(*ring);
+    feed.template fetch<false>(step + 2);
     schedule_barrier();
     lds_barrier();
     schedule_barrier();
 
     set_wave_priority<1>();
     TW_UNROLL
-    for (int step = 0; step < Wave::kSteps; ++step) wave.multiply(fragments[step]);
+    for (int slice = 0; slice < Wave::kSlices; ++slice) wave.multiply(slices[slice]);
     set_wave_priority<0>();
     schedule_barrier();
     lds_barrier();
@@ -144,53 +197,87 @@ TW_DEVICE void run_pingpong(Feed& feed, Wave& wave, char* lds) {
 }
 
 #if defined(TW_NVIDIA)
-// A ring of buffers that cp.async fills, Stages - 1 tiles ahead. Fragments are read one step ahead
+// A ring of buffers that cp.async fills, Stages - 1 tiles ahead. Slices are read one ahead
 // of their use, across tiles too.
 template <int Stages, class Feed, class Wave>
-TW_DEVICE void run_async(Feed& feed, Wave& wave, char* lds) {
-  feed.template copy_async<true>(0, lds);
+TW_DEVICE void run_async(Feed& feed, const Wave& wave, char* lds) {
+  using Ring = StageRing<typename Feed::Stage, Stages>;
+  Ring reading(lds), filling(lds, Stages - 1);
+  feed.template copy_async<true>(0, *reading);
   commit_async_copies();
   TW_NO_UNROLL
-  for (u32 turn = 1; turn < Stages - 1; ++turn) {
-    feed.template copy_async<false>(turn, lds + turn * Feed::kStageBytes);
+  for (u32 step = 1; step < Stages - 1; ++step) {
+    feed.template copy_async<false>(step, *Ring(lds, step));
     commit_async_copies();
   }
   await_async_copies<Stages - 2>();
   lds_barrier();
 
-  u32 reading = 0, filling = (Stages - 1) * Feed::kStageBytes;
-  auto next = wave.read(lds, lds + Feed::kOffsetB, 0);
+  auto next = wave.read(*reading, 0);
   TW_NO_UNROLL
-  for (u32 turn = 0; turn < feed.range.count; ++turn) {
-    feed.template copy_async<false>(turn + Stages - 1, lds + filling);
+  for (u32 step = 0; step < feed.range.count; ++step) {
+    feed.template copy_async<false>(step + Stages - 1, *filling);
     commit_async_copies();
     TW_UNROLL
-    for (int step = 1; step <= Wave::kSteps; ++step) {
+    for (int slice = 1; slice <= Wave::kSlices; ++slice) {
       const auto current = next;
-      if (step == Wave::kSteps) {
+      if (slice == Wave::kSlices) {
         await_async_copies<Stages - 2>();
         lds_barrier();
         filling = reading;
-        reading = reading == (Stages - 1) * Feed::kStageBytes ? 0 : reading + Feed::kStageBytes;
+        reading.advance();
       }
-      next = wave.read(lds + reading, lds + reading + Feed::kOffsetB, step % Wave::kSteps);
+      next = wave.read(*reading, slice % Wave::kSlices);
       wave.multiply(current);
     }
   }
   await_async_copies<0>();
   lds_barrier();
 }
+
+// wgmma for operands that TMA cannot describe: every thread gathers with cp.async, while its
+// warpgroup multiplies in the background. With four stages or more, one multiplication stays queued
+// across the barrier; with fewer, another block fills the gap.
+template <int Stages, class Feed, class Wave>
+TW_DEVICE void run_warpgroup(Feed& feed, const Wave& wave, char* lds) {
+  constexpr int kQueued = Stages >= 4, kAhead = Stages - 1 - kQueued;
+  StageRing<typename Feed::Stage, Stages> reading(lds), filling(lds);
+  const auto fill = [&](u32 step) {
+    feed.template copy_async<true>(step, *filling);
+    commit_async_copies();
+    filling.advance();
+  };
+  TW_NO_UNROLL
+  for (u32 step = 0; step < kAhead; ++step) fill(step);
+  TW_NO_UNROLL
+  for (u32 step = 0; step < feed.range.count; ++step, reading.advance()) {
+    await_async_copies<kAhead - 1>();
+    publish_lds_writes();
+    mma_wait<kQueued>();
+    lds_barrier();
+    mma_async(wave.acc, reading->a.from(wave.row), reading->b);
+    if (step + kAhead < feed.range.count) {
+      fill(step + kAhead);
+    } else {
+      commit_async_copies();
+    }
+  }
+  mma_wait<0>(wave.acc);
+  await_async_copies<0>();
+  lds_barrier();
+}
 #endif
 
 template <Pipeline Kind, int Stages, class Feed, class Wave>
-TW_DEVICE void run_main_loop(Feed& feed, Wave& wave, char* lds) {
+TW_DEVICE void run_main_loop(Feed& feed, const Wave& wave, char* lds) {
   if constexpr (Kind == Pipeline::single) run_single(feed, wave, lds);
   if constexpr (Kind == Pipeline::prefetch) run_prefetch<Stages>(feed, wave, lds);
   if constexpr (Kind == Pipeline::pingpong) run_pingpong(feed, wave, lds);
 #if defined(TW_NVIDIA)
   if constexpr (Kind == Pipeline::async) run_async<Stages>(feed, wave, lds);
+  if constexpr (Kind == Pipeline::warpgroup) run_warpgroup<Stages>(feed, wave, lds);
 #else
-  static_assert(Kind != Pipeline::async);
+  static_assert(Kind != Pipeline::async && Kind != Pipeline::warpgroup);
 #endif
 }
 

@@ -23,8 +23,8 @@ class MappedSource {
  public:
   TW_DEVICE MappedSource(const Source& source, const Op& op) : source_(source), op_(op) {}
 
-  TW_DEVICE void seek(u32 tile, u32 depth) {
-    source_.seek(tile, depth);
+  TW_DEVICE void seek(u32 step, u32 depth) {
+    source_.seek(step, depth);
     depth_ = depth;
   }
 

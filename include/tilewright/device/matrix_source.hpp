@@ -30,14 +30,14 @@ class WindowedSource {
         column_(Shape::column_of(thread_index())),
         offset_(Shape::line_of(thread_index()) * pitch_ + column_ * sizeof(T)) {}
 
-  // Moves to a K tile of which `depth` elements exist. With none, every load gives zeros.
-  TW_DEVICE void seek(u32 tile, u32 depth) {
+  // Moves to a K step of which `depth` elements exist. With none, every load gives zeros.
+  TW_DEVICE void seek(u32 step, u32 depth) {
     const u32 lines = Shape::kKMajor ? rows_ : depth;
     // A line holds whole vectors; a repacked one is filled up with zeros.
     const u32 columns =
         ceil_div<u32>(Shape::kKMajor ? depth : rows_, Shape::kVector) * Shape::kVector;
-    const u32 tile_step = Shape::kDepth * (Shape::kKMajor ? sizeof(T) : pitch_);
-    window_ = Window(reinterpret_cast<const char*>(origin_) + static_cast<u64>(tile) * tile_step,
+    const u32 step_bytes = Shape::kDepth * (Shape::kKMajor ? sizeof(T) : pitch_);
+    window_ = Window(reinterpret_cast<const char*>(origin_) + static_cast<u64>(step) * step_bytes,
                      depth ? (lines - 1) * pitch_ + columns * sizeof(T) : 0);
     depth_ = depth;
   }
@@ -79,9 +79,9 @@ class ScalarSource {
         column_(Shape::column_of(thread_index())),
         first_(panel.origin + line_ * line_stride_ + column_ * column_stride_) {}
 
-  TW_DEVICE void seek(u32 tile, u32 depth) {
+  TW_DEVICE void seek(u32 step, u32 depth) {
     const i64 k_stride = Shape::kKMajor ? column_stride_ : line_stride_;
-    current_ = first_ + static_cast<i64>(tile) * Shape::kDepth * k_stride;
+    current_ = first_ + static_cast<i64>(step) * Shape::kDepth * k_stride;
     lines_left_ = static_cast<int>((Shape::kKMajor ? rows_ : depth) - line_);
     columns_left_ = static_cast<int>((Shape::kKMajor ? depth : rows_) - column_);
   }

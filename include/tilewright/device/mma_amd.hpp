@@ -1,8 +1,9 @@
-// AMD's matrix instructions as units for wave_tile.hpp: MFMA on CDNA, WMMA on RDNA.
+// AMD's matrix instructions as MMA atoms: MFMA on CDNA, WMMA on RDNA.
 #ifndef TILEWRIGHT_DEVICE_MMA_AMD_HPP
 #define TILEWRIGHT_DEVICE_MMA_AMD_HPP
 
 #include "tilewright/device/amd.hpp"
+#include "tilewright/device/arch/lane_map.hpp"
 
 #if defined(TW_AMD)
 
@@ -11,12 +12,14 @@ namespace tw {
 template <class T, int M, int K>
 struct AmdInstruction;
 
-#define TW_INSTRUCTION(T, M, K, OperandType, ...)                                     \
-  template <>                                                                         \
-  struct AmdInstruction<T, M, K> {                                                    \
-    using Operand = OperandType;                                                      \
-    using Sums = Native<Accumulator<T>, M * M / kWaveSize>;                           \
-    static TW_DEVICE Sums issue(Operand a, Operand b, Sums c) { return __VA_ARGS__; } \
+#define TW_INSTRUCTION(T, M, K, OperandType, ...)                               \
+  template <>                                                                   \
+  struct AmdInstruction<T, M, K> {                                              \
+    using Operand = OperandType;                                                \
+    using Accumulators = Native<Accumulator<T>, M * M / kWaveSize>;             \
+    static TW_DEVICE Accumulators issue(Operand a, Operand b, Accumulators c) { \
+      return __VA_ARGS__;                                                       \
+    }                                                                           \
   };
 #define TW_MFMA(T, M, K, Operand, name) \
   TW_INSTRUCTION(T, M, K, Operand, __builtin_amdgcn_mfma_##name(a, b, c, 0, 0, 0))
@@ -101,20 +104,17 @@ TW_WMMA_SIGNED(operand::int2, i32_16x16x16_iu8_w32_gfx12)
 // A lane reads 16 bytes of K at once, even where that feeds several instructions. This permutes K,
 // which changes nothing as long as A and B agree.
 template <class T, int M, int N, int K>
-struct MatrixUnit {
+struct MmaAtom : AtomTraits {
   static_assert(M == N);
+  using Element = T;
   using Instruction = AmdInstruction<T, M, K>;
-  using Operand = typename Instruction::Operand;
-  using Sums = typename Instruction::Sums;
+  using Accumulators = typename Instruction::Accumulators;
+  using Down = LaneMap<TW_RDNA == 4 ? 8 : TW_RDNA == 3 || kSame<T, f64> ? 1 : 4, kWaveSize / M, M>;
+  using Across = LaneMap<1, N, 1>;
 
-  static constexpr int kRows = M;
-  static constexpr int kColumns = N;
-  static constexpr int kSumsPerLane = M * N / kWaveSize;
-  static constexpr int kIssues = larger<int>(16 / sizeof(Operand), 1);
-  static constexpr int kStepBytes = kIssues * K * sizeof(T);
-  static constexpr bool kUnrollSteps = true;
-  static constexpr bool kReadsTransposed = false;
-  using Fragment = Array<Operand, kIssues>;
+  static constexpr int kIssues = larger<int>(16 / sizeof(typename Instruction::Operand), 1);
+  static constexpr int kRows = M, kColumns = N, kDepth = kIssues * K;
+  using Fragment = Array<typename Instruction::Operand, kIssues>;
 
   template <bool IsB>
   static TW_HOST_DEVICE constexpr u32 fragment_row(u32 lane) {
@@ -127,9 +127,19 @@ struct MatrixUnit {
     return TW_RDNA == 3 ? 0 : lane / M * 16;
   }
 
+  template <bool IsB>
+  static TW_DEVICE u32 run_row(u32 lane, int) {
+    return fragment_row<IsB>(lane);
+  }
+
+  template <bool IsB>
+  static TW_DEVICE u32 run_byte(u32 lane, int) {
+    return fragment_byte<IsB>(lane);
+  }
+
   // `at(byte)` is the address of that byte of the lane's fragment.
   template <bool Transposed, class At>
-  static TW_DEVICE Fragment read(At at) {
+  static TW_DEVICE Fragment load(At at) {
     Array<Bits<16>, sizeof(Fragment) / 16> chunks;
     TW_UNROLL
     for (u32 i = 0; i < sizeof(Fragment) / 16; ++i) chunks[i] = load_aligned<Bits<16>>(at(16 * i));
@@ -140,40 +150,80 @@ struct MatrixUnit {
     return bit_cast<Fragment>(chunks);
   }
 
-  static TW_DEVICE void multiply(Sums& sums, const Fragment& a, const Fragment& b, int issue) {
-    sums = Instruction::issue(a[issue], b[issue], sums);
+  static TW_DEVICE void multiply(Accumulators& acc, const Fragment& a, const Fragment& b,
+                                 int issue) {
+    acc = Instruction::issue(a[issue], b[issue], acc);
   }
-
-  static TW_DEVICE u32 sum_row(u32 lane, u32 i) {
-    if (TW_RDNA == 3) return 2 * i + lane / 16;
-    if (TW_RDNA == 4) return 8 * (lane / 16) + i;
-    if (kSame<T, f64>) return 4 * i + lane / 16;
-    return 8 * (i / 4) + 4 * (lane / M) + i % 4;
-  }
-
-  static TW_DEVICE u32 sum_column(u32 lane, u32) { return lane % N; }
 };
 
-// An f16 unit that multiplies with the f32 instruction of the same M, at a quarter of the rate.
-// The two lay out their sums alike.
+// An f16 atom that multiplies with the f32 instruction of the same M, at a quarter of the rate.
+// The two lay out their accumulators alike.
 template <int M, int N, int K>
-struct WideningUnit : MatrixUnit<f16, M, N, K> {
-  using Base = MatrixUnit<f16, M, N, K>;
+struct WideningAtom : MmaAtom<f16, M, N, K> {
+  using Base = MmaAtom<f16, M, N, K>;
   static constexpr int kIssues = sizeof(typename Base::Fragment) / sizeof(f16);
 
-  static TW_DEVICE void multiply(typename Base::Sums& sums, const typename Base::Fragment& a,
+  static TW_DEVICE void multiply(typename Base::Accumulators& acc, const typename Base::Fragment& a,
                                  const typename Base::Fragment& b, int issue) {
     using Elements = Array<f16, kIssues>;
-    sums = AmdInstruction<f32, M, kWaveSize / M>::issue(widen(bit_cast<Elements>(a)[issue]),
-                                                        widen(bit_cast<Elements>(b)[issue]), sums);
+    acc = AmdInstruction<f32, M, kWaveSize / M>::issue(widen(bit_cast<Elements>(a)[issue]),
+                                                       widen(bit_cast<Elements>(b)[issue]), acc);
   }
 };
 
-// The unit for gradients, which are often subnormal in f16. CDNA2's f16 instructions take those
+// The atom for gradients, which are often subnormal in f16. CDNA2's f16 instructions take those
 // for zero. Going through bf16, as MIOpen does, would be faster, but costs every value three bits.
 template <class T, int M, int N, int K>
-using GradientUnit =
-    Choose<TW_CDNA == 2 && kSame<T, f16>, WideningUnit<M, N, K>, MatrixUnit<T, M, N, K>>;
+using GradientAtom =
+    Choose<TW_CDNA == 2 && kSame<T, f16>, WideningAtom<M, N, K>, MmaAtom<T, M, N, K>>;
+
+// An atom whose lanes each hold runs of one row, as they do of A. AMD's instructions give a lane
+// one column, so this swaps the operands. It also deals out B's rows in such an order that each run
+// is as long as a lane's share of K, and the result is an operand as it lies.
+template <class Atom>
+struct RowAtom : Atom {
+  using Swapped = typename Atom::Down;
+  using Down = typename Atom::Across;
+  using Across = LaneMap<Atom::kDepth / Swapped::kGroups, Swapped::kGroups, Swapped::kStride>;
+  using Fragment = typename Atom::Fragment;
+  static constexpr bool kTakesAccumulators = true;
+  static constexpr int kSwizzleRows = 32;
+
+  template <bool IsB>
+  static TW_HOST_DEVICE constexpr u32 fragment_row(u32 lane) {
+    const u32 row = lane % Atom::kRows, run = row / Swapped::kRun;
+    if (!IsB) return row;
+    return Across::at(run % Swapped::kGroups * Swapped::kStride,
+                      run / Swapped::kGroups * Swapped::kRun + row % Swapped::kRun);
+  }
+
+  template <bool IsB>
+  static TW_DEVICE u32 run_row(u32 lane, int) {
+    return fragment_row<IsB>(lane);
+  }
+
+  static TW_DEVICE void multiply(typename Atom::Accumulators& acc, const Fragment& a,
+                                 const Fragment& b, int issue) {
+    Atom::multiply(acc, b, a, issue);
+  }
+
+  template <class Values>
+  static TW_DEVICE Fragment to_fragment(const Values& values) {
+    if constexpr (TW_RDNA == 3) {
+      // Each half of the wave has half of K, and needs all of it.
+      const auto own = bit_cast<Array<u32, sizeof(Values) / 4>>(values);
+      const auto other = shuffle_xor(own, 16);
+      Array<Array<u32, sizeof(Values) / 4>, 2> halves;
+      for_each<sizeof(Values) / 4>([&](int i) {
+        halves[0][i] = lane_index() < 16 ? own[i] : other[i];
+        halves[1][i] = lane_index() < 16 ? other[i] : own[i];
+      });
+      return bit_cast<Fragment>(halves);
+    } else {
+      return bit_cast<Fragment>(values);
+    }
+  }
+};
 
 }  // namespace tw
 

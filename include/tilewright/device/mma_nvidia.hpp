@@ -1,7 +1,8 @@
-// NVIDIA's mma.sync as a unit for wave_tile.hpp.
+// NVIDIA's mma.sync as an MMA atom.
 #ifndef TILEWRIGHT_DEVICE_MMA_NVIDIA_HPP
 #define TILEWRIGHT_DEVICE_MMA_NVIDIA_HPP
 
+#include "tilewright/device/arch/lane_map.hpp"
 #include "tilewright/device/nvidia.hpp"
 
 #if defined(TW_NVIDIA)
@@ -17,18 +18,16 @@ TW_DEVICE u32 rounded_for_tf32(u32 bits) {
 
 // Two instructions side by side, so that one ldmatrix fills a fragment of B as it does one of A.
 template <class T, int M, int N, int K>
-struct MatrixUnit {
+struct MmaAtom : AtomTraits {
   static_assert(M == 16 && N == 8 && K * sizeof(T) == 32);
-  using Sums = Array<Accumulator<T>, 8>;
+  using Element = T;
+  using Down = LaneMap<1, 8, 4>;
+  using Across = LaneMap<2, 4, 1>;
+  using Accumulators = Array<Accumulator<T>, 8>;
   using Fragment = Array<u32, 4>;
 
-  static constexpr int kRows = 16;
-  static constexpr int kColumns = 16;
-  static constexpr int kSumsPerLane = 8;
-  static constexpr int kIssues = 1;
-  static constexpr int kStepBytes = 32;
-  static constexpr bool kUnrollSteps = true;
-  static constexpr bool kReadsTransposed = sizeof(T) == 2;
+  static constexpr int kRows = 16, kColumns = 16, kDepth = K, kIssues = 1, kRuns = 4;
+  static constexpr bool kLoadsTransposed = sizeof(T) == 2, kTakesAccumulators = sizeof(T) == 2;
 
   template <bool IsB>
   static TW_HOST_DEVICE constexpr u32 fragment_row(u32 lane) {
@@ -40,8 +39,24 @@ struct MatrixUnit {
     return (IsB ? lane / 8 % 2 : lane / 16) * 16;
   }
 
+  // ldmatrix fills register `run` from the lines that lanes 8 * run to 8 * run + 7 name.
+  template <bool IsB>
+  static TW_DEVICE u32 run_row(u32 lane, int run) {
+    return fragment_row<IsB>(8 * run) + lane / 4;
+  }
+
+  template <bool IsB>
+  static TW_DEVICE u32 run_byte(u32 lane, int run) {
+    return fragment_byte<IsB>(8 * run) + lane % 4 * 4;
+  }
+
+  template <class Values>
+  static TW_DEVICE Fragment to_fragment(const Values& values) {
+    return bit_cast<Fragment>(values);
+  }
+
   template <bool Transposed, class At>
-  static TW_DEVICE Fragment read(At at) {
+  static TW_DEVICE Fragment load(At at) {
     Fragment f;
     if constexpr (Transposed) {
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -61,13 +76,13 @@ struct MatrixUnit {
     return f;
   }
 
-#define TW_MMA(shape_and_types, sum)                                                       \
-  asm("mma.sync.aligned." shape_and_types                                                  \
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                   \
-      : sum(sums[4 * n]), sum(sums[4 * n + 1]), sum(sums[4 * n + 2]), sum(sums[4 * n + 3]) \
+#define TW_MMA(shape_and_types, as)                                                \
+  asm("mma.sync.aligned." shape_and_types                                          \
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"           \
+      : as(acc[4 * n]), as(acc[4 * n + 1]), as(acc[4 * n + 2]), as(acc[4 * n + 3]) \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * n]), "r"(b[2 * n + 1]))
 
-  static TW_DEVICE void issue(Sums& sums, const Fragment& a, const Fragment& b) {
+  static TW_DEVICE void issue(Accumulators& acc, const Fragment& a, const Fragment& b) {
     TW_UNROLL
     for (int n = 0; n < 2; ++n) {
       if constexpr (kSame<T, f16>) TW_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
@@ -81,25 +96,32 @@ struct MatrixUnit {
 
 #undef TW_MMA
 
-  static TW_DEVICE void multiply(Sums& sums, const Fragment& a, const Fragment& b, int) {
+  static TW_DEVICE void multiply(Accumulators& acc, const Fragment& a, const Fragment& b, int) {
     // sm_89 keeps only 13 bits of a running f8 sum, so each instruction's is added up in f32.
     if constexpr (TW_SM89 && (kSame<T, f8> || kSame<T, bf8>)) {
-      Sums part{};
+      Accumulators part{};
       issue(part, a, b);
       TW_UNROLL
-      for (int i = 0; i < kSumsPerLane; ++i) sums[i] += part[i];
+      for (int i = 0; i < 8; ++i) acc[i] += part[i];
     } else {
-      issue(sums, a, b);
+      issue(acc, a, b);
     }
   }
-
-  static TW_DEVICE u32 sum_row(u32 lane, u32 i) { return lane / 4 + i / 2 % 2 * 8; }
-  static TW_DEVICE u32 sum_column(u32 lane, u32 i) { return lane % 4 * 2 + i % 2 + i / 4 * 8; }
 };
 
-// The unit for gradients. mma.sync keeps subnormals.
+// The atom for gradients. mma.sync keeps subnormals.
 template <class T, int M, int N, int K>
-using GradientUnit = MatrixUnit<T, M, N, K>;
+using GradientAtom = MmaAtom<T, M, N, K>;
+
+// Its lanes hold runs of rows as it is.
+template <class Atom>
+using RowAtom = Atom;
+
+// wgmma, on sm_90a. One wave's accumulators, and its fragments of A, lie as those of mma.sync.
+template <class T>
+struct WarpgroupAtom : MmaAtom<T, 16, 8, 32 / sizeof(T)> {
+  static constexpr bool kWarpgroup = true;
+};
 
 }  // namespace tw
 

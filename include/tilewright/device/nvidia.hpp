@@ -71,6 +71,7 @@ TW_DEVICE float reciprocal_fast(float x) {
   return x;
 }
 
+TW_DEVICE float max_number(float a, float b) { return fmaxf(a, b); }
 TW_DEVICE float square_root(float x) { return sqrtf(x); }
 TW_DEVICE double square_root(double x) { return sqrt(x); }
 TW_DEVICE double round_to_even(double x) { return rint(x); }
@@ -169,11 +170,19 @@ class Window {
   u32 bytes_;
 };
 
+constexpr bool kHasAsyncCopies = true;
 TW_DEVICE void commit_async_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 template <int StillPending>
 TW_DEVICE void await_async_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(StillPending) : "memory");
+}
+
+// Makes this thread's writes to LDS visible to TMA and wgmma.
+TW_DEVICE void publish_lds_writes() {
+#if TW_SM90_OR_LATER
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
 }
 
 template <class Word>

@@ -7,32 +7,31 @@
 
 namespace tw {
 
-// Which vectors of a tile each thread moves. KMajor says that K runs along memory's lines.
-template <class T, int Rows, int Depth, bool KMajor, int Vector, int Threads, bool ReadsTransposed>
+// Which vectors of an LdsTile each thread moves.
+template <class Destination, int Threads>
 struct CopyShape {
-  static constexpr bool kKMajor = KMajor;
-  static constexpr int kDepth = Depth;
-  static constexpr int kVector = Vector;
-  static constexpr int kVectorBytes = Vector * sizeof(T);
-  static constexpr bool kTransposes = !KMajor && !ReadsTransposed;
+  using Tile = Destination;
+  using T = typename Tile::Element;
+  using Layout = typename Tile::Layout;
+  static constexpr bool kKMajor = Tile::kKMajor, kTransposes = Tile::kTransposes;
+  static constexpr int kDepth = Tile::kDepth, kVector = Tile::kVector;
+  static constexpr int kVectorBytes = kVector * sizeof(T);
 
-  using Tile =
-      Choose<KMajor || kTransposes, SwizzledTile<sizeof(T), Rows, Depth, kTransposes ? Vector : 1>,
-             PaddedTile<sizeof(T), Rows, Depth>>;
-
-  static constexpr u32 kLines = KMajor ? Rows : Depth;
-  static constexpr u32 kVectorsPerLine = (KMajor ? Depth : Rows) / Vector;
+  static constexpr u32 kLines = Tile::kLines;
+  static constexpr u32 kVectorsPerLine = Tile::kLineLength / kVector;
   // The largest power of two that divides a line, so that 48, 96 and 192 split evenly too.
-  static constexpr u32 kThreadsAcross = smaller<u32>(lowest_bit(kVectorsPerLine), Threads);
+  static constexpr u32 kThreadsAcross = smaller(
+      lowest_bit(kVectorsPerLine), Tile::kForWarpgroup ? 128u / kVectorBytes : lowest_bit(Threads));
+  static_assert(Threads % kThreadsAcross == 0 && (!kTransposes || lowest_bit(Threads) == Threads));
   static constexpr u32 kThreadsDown = Threads / kThreadsAcross;
   // A transposing thread takes adjacent lines, which become one wide write to LDS.
   static constexpr u32 kRun =
       kTransposes ? smaller<u32>(larger(kLines / kThreadsDown, 1u), 16 / sizeof(T)) : 1;
   static constexpr u32 kLineStep = kThreadsDown * kRun;
-  static constexpr u32 kColumnStep = kThreadsAcross * Vector;
+  static constexpr u32 kColumnStep = kThreadsAcross * kVector;
   static constexpr u32 kPassesDown = ceil_div(kLines, kLineStep);
   static constexpr u32 kPassesAcross = kVectorsPerLine / kThreadsAcross;
-  static constexpr u32 kWritesPerPass = kTransposes ? Vector : 1;
+  static constexpr u32 kWritesPerPass = kTransposes ? kVector : 1;
   static constexpr int kWriteBytes = kTransposes ? kRun * sizeof(T) : kVectorBytes;
   // Neighbouring threads form a patch, eight across and this many down. Its transposed writes fill
   // eight whole chunks, which the tile puts into different banks.
@@ -46,7 +45,7 @@ struct CopyShape {
 
   static TW_HOST_DEVICE constexpr u32 column_of(u32 thread) {
     const u32 across = kPatchDown > 1 ? thread / (8 * kPatchDown) * 8 + thread % 8 : thread;
-    return across % kThreadsAcross * Vector;
+    return across % kThreadsAcross * kVector;
   }
 
   static TW_HOST_DEVICE constexpr bool takes_part(u32 thread, u32 down) {
@@ -56,27 +55,28 @@ struct CopyShape {
   // Where a thread writes. `element` picks the row when the copy transposes.
   static TW_HOST_DEVICE constexpr u32 lds_offset(u32 thread, u32 down, u32 across, u32 element) {
     if constexpr (kTransposes) {
-      return Tile::moved(Tile::offset(column_of(thread), line_of(thread) * sizeof(T)),
-                         element + across * kColumnStep, down * kLineStep * sizeof(T));
+      return Layout::moved(Layout::offset(column_of(thread), line_of(thread) * sizeof(T)),
+                           element + across * kColumnStep, down * kLineStep * sizeof(T));
     } else {
-      return Tile::offset(line_of(thread), down * kLineStep,
-                          (column_of(thread) + across * kColumnStep) * sizeof(T));
+      return Layout::offset(line_of(thread), down * kLineStep,
+                            (column_of(thread) + across * kColumnStep) * sizeof(T));
     }
   }
 };
 
-template <class T, class Shape, class Source>
+template <class Shape, class Source>
 class TileCopy {
  public:
   using Tile = typename Shape::Tile;
   static constexpr int kWrites = Shape::kPassesDown * Shape::kPassesAcross * Shape::kWritesPerPass;
 
+  TileCopy() = default;
   TW_DEVICE TileCopy(const Source& source) : source_(source) {}
 
-  // Starts the loads of a K tile into registers. Ragged allows 0 < depth < Shape::kDepth.
+  // Starts the loads of a K step into registers. Ragged allows 0 < depth < Shape::kDepth.
   template <bool Ragged>
-  TW_DEVICE void fetch(u32 tile, u32 depth) {
-    source_.seek(tile, depth);
+  TW_DEVICE void fetch(u32 step, u32 depth) {
+    source_.seek(step, depth);
     TW_UNROLL
     for (u32 down = 0; down < Shape::kPassesDown; ++down) {
       TW_UNROLL
@@ -90,7 +90,7 @@ class TileCopy {
     }
   }
 
-  TW_DEVICE void deposit(char* lds) const {
+  TW_DEVICE void deposit(Tile& tile) const {
     const u32 thread = thread_index();
     TW_UNROLL
     for (u32 down = 0; down < Shape::kPassesDown; ++down) {
@@ -99,7 +99,8 @@ class TileCopy {
       for (u32 across = 0; across < Shape::kPassesAcross; ++across) {
         TW_UNROLL
         for (u32 row = 0; row < Shape::kWritesPerPass; ++row) {
-          char* to = in_lds<Shape::kWriteBytes>(lds + Shape::lds_offset(thread, down, across, row));
+          char* to =
+              in_lds<Shape::kWriteBytes>(tile.bytes + Shape::lds_offset(thread, down, across, row));
           if constexpr (Shape::kTransposes) {
             store_aligned(to, gather(held_[down][across], row));
           } else {
@@ -112,16 +113,16 @@ class TileCopy {
 
   // fetch and deposit in one, past the registers.
   template <bool Ragged>
-  TW_DEVICE void copy_async(u32 tile, u32 depth, char* lds) {
+  TW_DEVICE void copy_async(u32 step, u32 depth, Tile& tile) {
     static_assert(!Shape::kTransposes);
     const u32 thread = thread_index();
-    source_.seek(tile, depth);
+    source_.seek(step, depth);
     TW_UNROLL
     for (u32 down = 0; down < Shape::kPassesDown; ++down) {
       if (!Shape::takes_part(thread, down)) continue;
       TW_UNROLL
       for (u32 across = 0; across < Shape::kPassesAcross; ++across) {
-        source_.template copy_async<Ragged>(lds + Shape::lds_offset(thread, down, across, 0),
+        source_.template copy_async<Ragged>(tile.bytes + Shape::lds_offset(thread, down, across, 0),
                                             down * Shape::kLineStep, across * Shape::kColumnStep);
       }
     }
@@ -129,7 +130,7 @@ class TileCopy {
 
  private:
   using Vector = Bits<Shape::kVectorBytes>;
-  using Element = Bits<sizeof(T)>;
+  using Element = Bits<Tile::kSize>;
 
   static TW_DEVICE Array<Element, Shape::kRun> gather(const Vector (&run)[Shape::kRun], u32 row) {
     Array<Element, Shape::kRun> along_k;

@@ -36,6 +36,12 @@ struct Array {
   TW_DEVICE const T& operator[](int i) const { return items[i]; }
 };
 
+template <int Count, class Body>
+TW_DEVICE void for_each(Body body) {
+  TW_UNROLL
+  for (int i = 0; i < Count; ++i) body(i);
+}
+
 template <int Bytes>
 struct BitsOf;
 template <>

@@ -1,24 +1,25 @@
-// The vector ALUs as a unit for wave_tile.hpp, for types and targets without a matrix instruction.
+// The vector ALUs as an MMA atom, for types and targets without a matrix instruction.
 #ifndef TILEWRIGHT_DEVICE_VECTOR_UNIT_HPP
 #define TILEWRIGHT_DEVICE_VECTOR_UNIT_HPP
 
+#include "tilewright/device/arch/lane_map.hpp"
 #include "tilewright/device/convert.hpp"
 
 namespace tw {
 
-// The lanes form a grid eight wide, and each holds one sum of it.
+// The lanes form a grid eight wide, and each holds one accumulator of it.
 template <class T>
-struct VectorUnit {
-  using Sums = Array<Accumulator<T>, 1>;
-
+struct VectorAtom : AtomTraits {
+  static constexpr bool kOnMatrixUnit = false;
   static constexpr bool kPacked = kSame<T, i8>;  // four elements to a dot product
-  static constexpr int kRows = kWaveSize / 8;
-  static constexpr int kColumns = 8;
-  static constexpr int kSumsPerLane = 1;
-  static constexpr int kStepBytes = sizeof(T) == 2 ? 8 : 16;
-  static constexpr int kIssues = kStepBytes / (kPacked ? 4 : sizeof(T));
-  static constexpr bool kUnrollSteps = false;
-  static constexpr bool kReadsTransposed = false;
+  static constexpr int kRows = kWaveSize / 8, kColumns = 8;
+  static constexpr int kDepth = sizeof(T) == 2 ? 4 : 16 / sizeof(T);
+  static constexpr int kIssues = kPacked ? kDepth / 4 : kDepth;
+
+  using Element = T;
+  using Down = LaneMap<1, kRows, 8>;
+  using Across = LaneMap<1, 8, 1>;
+  using Accumulators = Array<Accumulator<T>, 1>;
   using Fragment = Array<Accumulator<T>, kIssues>;
 
   template <bool IsB>
@@ -32,7 +33,7 @@ struct VectorUnit {
   }
 
   template <bool Transposed, class At>
-  static TW_DEVICE Fragment read(At at) {
+  static TW_DEVICE Fragment load(At at) {
     const auto stored = load_aligned<Array<Choose<kPacked, i32, T>, kIssues>>(at(0));
     Fragment fragment;
     TW_UNROLL
@@ -40,16 +41,14 @@ struct VectorUnit {
     return fragment;
   }
 
-  static TW_DEVICE void multiply(Sums& sums, const Fragment& a, const Fragment& b, int issue) {
+  static TW_DEVICE void multiply(Accumulators& acc, const Fragment& a, const Fragment& b,
+                                 int issue) {
     if constexpr (kPacked) {
-      sums[0] = dot4(a[issue], b[issue], sums[0]);
+      acc[0] = dot4(a[issue], b[issue], acc[0]);
     } else {
-      sums[0] += a[issue] * b[issue];
+      acc[0] += a[issue] * b[issue];
     }
   }
-
-  static TW_DEVICE u32 sum_row(u32 lane, u32) { return lane / 8; }
-  static TW_DEVICE u32 sum_column(u32 lane, u32) { return lane % 8; }
 };
 
 }  // namespace tw

@@ -1,134 +1,79 @@
-// wgmma for operands that TMA cannot describe: every thread gathers with cp.async, and each
-// warpgroup multiplies 64 rows in the background while it does.
+// The multiplication of tiles by wgmma, which runs in the background. Each wave of a warpgroup
+// holds 16 rows, and the four together take 64 rows of A.
 #ifndef TILEWRIGHT_DEVICE_WARPGROUP_CORE_HPP
 #define TILEWRIGHT_DEVICE_WARPGROUP_CORE_HPP
 
-#include "tilewright/device/fuse.hpp"
-#include "tilewright/device/hopper.hpp"
+#include "tilewright/device/wave_tile.hpp"
 #include "tilewright/device/wgmma.hpp"
 
 #if defined(TW_NVIDIA)
 
 namespace tw {
 
-// A copy of 16-bit elements into the layout of wgmma_operand. CopyShape explains the names.
-template <int Rows, bool KMajor, int Vector, int Threads>
-struct WarpgroupShape {
-  struct Tile {
-    static constexpr bool kKMajor = KMajor;
-    static constexpr u32 kBytes = Rows * 128;
-  };
+// One atom's depth of an operand, as wgmma takes it. RowsTogether start at a multiple of that.
+template <u32 RowsTogether, class Source>
+TW_DEVICE auto wgmma_operand(const Source& source, int deep) {
+  using Tile = typename Source::Tile;
+  static_assert(Tile::kForWarpgroup, "wgmma reads only an LdsTile of a WarpgroupAtom");
+  constexpr u32 kSize = sizeof(typename Tile::Element), kBlockBytes = Tile::kLines * 128;
+  const auto corner = source.from(0);
+  const u32 row = corner.row / RowsTogether * RowsTogether, byte = corner.k * kSize + 32 * deep;
+  const u32 start = Tile::kKMajor ? row * 128 : row / 64 * kBlockBytes;
+  const u32 along = Tile::kKMajor ? byte / 128 * kBlockBytes + byte % 128 : byte / kSize * 128;
+  return describe_matrix<Tile::kKMajor>(lds_address(corner.bytes) + start, kBlockBytes, along);
+}
 
-  static constexpr bool kKMajor = KMajor, kTransposes = false;
-  static constexpr int kDepth = 64, kVector = Vector, kVectorBytes = 2 * Vector,
-                       kWriteBytes = kVectorBytes;
-  static constexpr u32 kThreadsAcross = 64 / Vector, kLines = KMajor ? Rows : 64;
-  static constexpr u32 kRun = 1, kWritesPerPass = 1, kColumnStep = 64;
-  static constexpr u32 kLineStep = Threads / kThreadsAcross;
-  static constexpr u32 kPassesDown = ceil_div(kLines, kLineStep);
-  static constexpr u32 kPassesAcross = KMajor ? 1 : Rows / 64;
-  static_assert(kLineStep % 8 == 0);
+template <u32 RowsTogether, class Atom, int Depth>
+TW_DEVICE auto wgmma_operand(const OperandA<Atom, 16, Depth>& operand, int deep) {
+  return operand.fragments[deep][0];
+}
 
-  static TW_DEVICE u32 line_of(u32 thread) { return thread / kThreadsAcross; }
-  static TW_DEVICE u32 column_of(u32 thread) { return thread % kThreadsAcross * Vector; }
+// One instruction, between wgmma_begin and wgmma_commit. Unless `adds`, it replaces acc.
+template <class Atom, int Columns, class A, class B>
+TW_DEVICE void wgmma_issue(RegisterTile<Atom, 16, Columns>& acc, const A& a, const B& b, int deep,
+                           bool adds) {
+  wgmma<typename Atom::Element, Columns>(acc.atoms[0], wgmma_operand<64>(a, deep),
+                                         wgmma_operand<1>(b, deep), adds);
+}
 
-  static TW_DEVICE bool takes_part(u32 thread, u32 down) {
-    return (down + 1) * kLineStep <= kLines || line_of(thread) + down * kLineStep < kLines;
-  }
+// Keeps the compiler from moving a write of the registers past the start of a multiplication, or a
+// read ahead of the wait for it.
+template <class Atom, int Columns>
+TW_DEVICE void pin(RegisterTile<Atom, 16, Columns>& acc) {
+  for_each<Columns / 16>([&](int j) { pin(acc.atoms[0][j]); });
+}
 
-  static TW_DEVICE u32 lds_offset(u32 thread, u32 down, u32 across, u32) {
-    const u32 line = line_of(thread);
-    return (across * 64 + down * kLineStep + line) * 128 + (column_of(thread) * 2 ^ line % 8 * 16);
-  }
-};
+template <class Source>
+TW_DEVICE auto pinned(const Source& source) {
+  return source.from(0);
+}
 
-// One warp's 16 rows of its warpgroup's sums.
-template <class T, int Columns, class TileA, class TileB>
-class WarpgroupTile {
- public:
-  using Sum = f32;
-  static constexpr int kRows = 16, kColumns = Columns, kSliceRows = 16;
-  const u32 row, column;
+template <class Atom, int Depth>
+TW_DEVICE auto pinned(const OperandA<Atom, 16, Depth>& given) {
+  auto operand = given;
+  for_each<Depth / Atom::kDepth>([&](int deep) { pin(operand.fragments[deep][0]); });
+  return operand;
+}
 
-  TW_DEVICE WarpgroupTile(u32 first_row, u32 first_column) : row(first_row), column(first_column) {}
+// Starts what mma does. Leave acc and b's LDS, and a's, alone until mma_wait.
+template <int Depth, class Tile, class A, class B>
+TW_DEVICE void mma_async(Tile& acc, const A& a, const B& b, bool adds) {
+  constexpr int kDepth = Depth ? Depth : smaller(A::kDepth, B::kDepth);
+  static_assert(kDepth % Tile::Atom::kDepth == 0 && kDepth <= smaller(A::kDepth, B::kDepth));
+  const auto left = pinned(a);
+  pin(acc);
+  wgmma_begin();
+  for_each<kDepth / Tile::Atom::kDepth>(
+      [&](int deep) { wgmma_issue(acc, left, b, deep, adds || deep > 0); });
+  wgmma_commit();
+}
 
-  TW_DEVICE void start(const char* a, const char* b) {
-    const u64 left = wgmma_operand<TileA::kKMajor>(lds_address(a) + row / 64 * 64 * 128);
-    const u64 right = wgmma_operand<TileB::kKMajor>(lds_address(b));
-    wgmma_begin();
-    for_each<4>([&](int step) {
-      wgmma<T, Columns, TileA::kKMajor, TileB::kKMajor>(
-          sums_, left + step * (TileA::kKMajor ? 2 : 128),
-          right + step * (TileB::kKMajor ? 2 : 128), true);
-    });
-    wgmma_commit();
-  }
-
-  TW_DEVICE void finish() {
-    wgmma_await<0>();
-    pin(sums_);
-  }
-
-  template <int Pitch>
-  TW_DEVICE void spill_slice(int, Sum* staging) const {
-    Sum* corner = staging + lane_index() / 4 * Pitch + lane_index() % 4 * 2;
-    for_each<Columns / 4>([&](int pair) {
-      store_aligned(corner + pair % 2 * 8 * Pitch + pair / 2 * 8,
-                    Array<Sum, 2>{{sums_[2 * pair], sums_[2 * pair + 1]}});
-    });
-  }
-
- private:
-  Array<Sum, Columns / 2> sums_{};
-};
-
-template <class T, int TileM, int TileN, int Stages>
-struct WarpgroupCore {
-  static constexpr int kTileM = TileM, kTileN = TileN, kTileK = 64, kStages = Stages;
-  static constexpr int kWaves = TileM / 16;
-
-  template <int Rows, bool KMajor, int Vector>
-  using Shape = WarpgroupShape<Rows, KMajor, Vector, kWaves * kWaveSize>;
-  template <class TileA, class TileB>
-  using Wave = WarpgroupTile<T, TileN, TileA, TileB>;
-
-  static TW_DEVICE u32 first_row(u32 wave) { return wave * 16; }
-  static TW_DEVICE u32 first_column(u32) { return 0; }
-
-  // A stage is refilled once every warpgroup has finished with it. With four or more, one
-  // multiplication stays queued across the barrier; with fewer, another block fills the gap.
-  template <class Feeder, class Sums>
-  static TW_DEVICE void run(Feeder& feed, Sums& wave, char* lds) {
-    constexpr int kQueued = Stages >= 4, kAhead = Stages - 1 - kQueued;
-    const auto next = [](u32 stage) {
-      return stage == (Stages - 1) * Feeder::kStageBytes ? 0 : stage + Feeder::kStageBytes;
-    };
-    u32 reading = 0, filling = 0;
-    const auto fill = [&](u32 turn) {
-      feed.template copy_async<true>(turn, lds + filling);
-      commit_async_copies();
-      filling = next(filling);
-    };
-    TW_NO_UNROLL
-    for (u32 turn = 0; turn < kAhead; ++turn) fill(turn);
-    TW_NO_UNROLL
-    for (u32 turn = 0; turn < feed.range.count; ++turn, reading = next(reading)) {
-      await_async_copies<kAhead - 1>();
-      publish_lds_writes();
-      wgmma_await<kQueued>();
-      lds_barrier();
-      wave.start(lds + reading, lds + reading + Feeder::kOffsetB);
-      if (turn + kAhead < feed.range.count) {
-        fill(turn + kAhead);
-      } else {
-        commit_async_copies();
-      }
-    }
-    wave.finish();
-    await_async_copies<0>();
-    lds_barrier();
-  }
-};
+// Waits for all but the latest StillPending multiplications. Name the tiles that are then complete.
+template <int StillPending, class... Tiles>
+TW_DEVICE void mma_wait(Tiles&... results) {
+  wgmma_await<StillPending>();
+  (pin(results), ...);
+}
 
 }  // namespace tw
 

@@ -1,143 +1,177 @@
-// The part of a block's tile that one wave accumulates, as a grid of units.
-//
-// A unit multiplies kRows x kColumns over kStepBytes of K. It says which row and byte of a tile
-// each lane reads (fragment_row, fragment_byte) and which results it holds (sum_row, sum_column).
+// Operands in registers, and the multiplication of tiles.
 #ifndef TILEWRIGHT_DEVICE_WAVE_TILE_HPP
 #define TILEWRIGHT_DEVICE_WAVE_TILE_HPP
 
-#include "tilewright/device/convert.hpp"
+#include "tilewright/device/lds_tile.hpp"
+#include "tilewright/device/mma_amd.hpp"
+#include "tilewright/device/mma_nvidia.hpp"
+#include "tilewright/device/tile/register_tile.hpp"
+#include "tilewright/device/vector_unit.hpp"
 
 namespace tw {
 
+// Rows x Depth of A or of B, as a grid of the atom's fragments. B's rows are the product's columns.
+template <class A, int Rows, int Depth, bool IsB>
+struct Operand {
+  using Atom = A;
+  using Lanes = Choose<IsB, typename Atom::Across, typename Atom::Down>;
+  static constexpr int kAtomRows = IsB ? Atom::kColumns : Atom::kRows;
+  static constexpr int kRows = Rows, kDepth = Depth;
+  static constexpr int kDown = Rows / kAtomRows, kDeep = Depth / Atom::kDepth;
+  static_assert(Rows % kAtomRows == 0 && Depth % Atom::kDepth == 0,
+                "an operand is made of whole atoms");
+
+  typename Atom::Fragment fragments[kDeep][kDown];
+
+  // What fragment i adds to the rows that the atom names.
+  static TW_HOST_DEVICE constexpr u32 first_row(int i) {
+    return Lanes::at(0, i * kAtomRows / Lanes::kGroups);
+  }
+
+  // make(row, k) gives the Array of the kRun elements that start there.
+  static constexpr int kRun =
+      sizeof(typename Atom::Fragment) / Atom::kRuns / sizeof(typename Atom::Element);
+
+  template <class Make>
+  static TW_DEVICE Operand from_runs(Make make) {
+    using T = typename Atom::Element;
+    static_assert(Atom::kOnMatrixUnit, "the vector atom takes its operands from LDS");
+    Operand operand;
+    for_each<kDeep * kDown>([&](int n) {
+      const int deep = n / kDown, i = n % kDown;
+      Array<Array<T, kRun>, Atom::kRuns> runs;
+      for_each<Atom::kRuns>([&](int run) {
+        const u32 k = Atom::template run_byte<IsB>(lane_index(), run) / sizeof(T);
+        runs[run] = make(int(first_row(i) + Atom::template run_row<IsB>(lane_index(), run)),
+                         int(deep * Atom::kDepth + k));
+      });
+      operand.fragments[deep][i] = bit_cast<typename Atom::Fragment>(runs);
+    });
+    return operand;
+  }
+};
+
+template <class Atom, int Rows, int Depth = Atom::kDepth>
+using OperandA = Operand<Atom, Rows, Depth, false>;
+template <class Atom, int Rows, int Depth = Atom::kDepth>
+using OperandB = Operand<Atom, Rows, Depth, true>;
+
 // Where a lane's fragment of rows `origin + more` starts, `byte` bytes into K. `origin` is a
-// multiple of WaveRows, and `more` is less.
-template <class Unit, class Tile, bool IsB, u32 WaveRows>
+// multiple of Rows, and `more` is less.
+template <class Atom, class Tile, bool IsB, u32 Rows>
 TW_HOST_DEVICE constexpr u32 fragment_offset(u32 lane, u32 origin, u32 more, u32 byte) {
-  const u32 row = origin + Unit::template fragment_row<IsB>(lane);
-  const u32 lane_byte = Unit::template fragment_byte<IsB>(lane);
-  if constexpr (Tile::kKMajor && (WaveRows & (WaveRows - 1)) == 0) {
-    return Tile::moved(Tile::offset(row, lane_byte), more, byte);
-  } else if constexpr (Tile::kKMajor) {
-    return Tile::offset(row, more, lane_byte + byte);
-  } else {
+  using Layout = typename Tile::Layout;
+  const u32 row = origin + Atom::template fragment_row<IsB>(lane);
+  const u32 lane_byte = Atom::template fragment_byte<IsB>(lane);
+  if constexpr (!Tile::kStoredKMajor) {
     // Eight lanes name the eight lines of an 8 x 8 square of 16-bit elements.
-    return Tile::offset(lane_byte / 2 + row % 8, byte / 2, (row - row % 8) * 2) + more * 2;
+    return Layout::offset(lane_byte / 2 + row % 8, byte / 2, (row - row % 8) * 2, more * 2);
+  } else if constexpr (lowest_bit(Rows) == Rows && !Tile::kForWarpgroup) {
+    return Layout::moved(Layout::offset(row, lane_byte), more, byte);
+  } else {
+    return Layout::offset(row, more, lane_byte + byte);
   }
 }
 
-template <class T, class Unit, int Rows, int Columns, int Depth, class TileA, class TileB>
-class WaveTile {
-  static constexpr int kDown = Rows / Unit::kRows;
-  static constexpr int kAcross = Columns / Unit::kColumns;
+// `source` is an LdsTile, or a corner of one whose row is a multiple of Rows.
+template <class Atom, int Rows, int Depth, bool IsB, class Source>
+TW_DEVICE void load(Operand<Atom, Rows, Depth, IsB>& operand, const Source& source) {
+  using Loaded = Operand<Atom, Rows, Depth, IsB>;
+  using Tile = typename Source::Tile;
+  constexpr u32 kSize = sizeof(typename Atom::Element);
+  static_assert(kSame<typename Tile::Element, typename Atom::Element>);
+  static_assert(Rows <= Tile::kRows && Depth <= Tile::kDepth);
+  const auto corner = source.from(0);
+  const u32 lane = lane_index();
+  for_each<Loaded::kDeep * Loaded::kDown>([&](int n) {
+    const int deep = n / Loaded::kDown, i = n % Loaded::kDown;
+    operand.fragments[deep][i] = Atom::template load<!Tile::kStoredKMajor>([&](u32 byte) {
+      const u32 offset = fragment_offset<Atom, Tile, IsB, Rows>(
+          lane, corner.row, Loaded::first_row(i), (corner.k + deep * Atom::kDepth) * kSize + byte);
+      return in_lds<smaller(Atom::kDepth * kSize, 16u)>(corner.bytes + offset);
+    });
+  });
+}
 
- public:
-  using Sum = Accumulator<T>;
-  static constexpr int kRows = Rows;
-  static constexpr int kColumns = Columns;
-  static constexpr int kSteps = Depth * sizeof(T) / Unit::kStepBytes;
-  static constexpr int kSliceRows = 16;
-  static constexpr int kIssuesPerStep = kDown * kAcross * Unit::kIssues;
-  // Whether CDNA has the registers for the fragments of two steps.
-  static constexpr bool kReadsAhead =
-      TW_CDNA && Unit::kUnrollSteps && kDown * kAcross * sizeof(typename Unit::Sums) <= 4 * 64;
+// Rounds a tile to the element type of an atom, as A of a product over the tile's columns.
+template <class Wanted = void, class Tile>
+TW_DEVICE auto to_operand(const Tile& tile) {
+  using Atom = Choose<kSame<Wanted, void>, typename Tile::Atom, Wanted>;
+  using T = typename Atom::Element;
+  using Result = OperandA<Atom, Tile::kRows, Tile::kColumns>;
+  static_assert(
+      Atom::kTakesAccumulators && kSame<typename Atom::Down, typename Tile::Down> &&
+          kSame<typename Atom::Across, typename Tile::Across>,
+      "this needs a RowAtom, and on NVIDIA a 16-bit type; others pass through an LdsTile");
+  constexpr int kHigh = Tile::kLaneRows / Result::kDown, kWide = Tile::kLaneColumns / Result::kDeep;
+  constexpr int kRun = Tile::Across::kRun;
+  Result operand;
+  for_each<Result::kDeep * Result::kDown>([&](int n) {
+    const int deep = n / Result::kDown, i = n % Result::kDown;
+    Array<Array<T, kRun>, kHigh * kWide / kRun> runs;
+    for_each<kHigh * kWide / kRun>([&](int run) {
+      Array<typename Tile::Value, kRun> values;
+      for_each<kRun>([&](int c) {
+        values[c] = tile.get(i * kHigh + run % kHigh, deep * kWide + run / kHigh * kRun + c);
+      });
+      runs[run] = narrow_all<T>(values);
+    });
+    operand.fragments[deep][i] = Atom::to_fragment(runs);
+  });
+  return operand;
+}
 
-  struct Fragments {
-    typename Unit::Fragment a[kDown];
-    typename Unit::Fragment b[kAcross];
-  };
+// One atom's depth of an operand, wherever that lies.
+template <class Slice, class Source>
+TW_DEVICE void take_slice(Slice& slice, const Source& source, int deep) {
+  load(slice, source.from(0, deep * Slice::kDepth));
+}
 
-  const u32 row, column;  // the wave's corner in the block's tile
+template <class Atom, int Rows, int Depth, bool IsB>
+TW_DEVICE void take_slice(Operand<Atom, Rows, Atom::kDepth, IsB>& slice,
+                          const Operand<Atom, Rows, Depth, IsB>& operand, int deep) {
+  using Slice = Operand<Atom, Rows, Atom::kDepth, IsB>;
+  for_each<Slice::kDown>([&](int i) { slice.fragments[0][i] = operand.fragments[deep][i]; });
+}
 
-  TW_DEVICE WaveTile(u32 first_row, u32 first_column) : row(first_row), column(first_column) {}
+// Defined in warpgroup_core.hpp.
+template <int Depth = 0, class Tile, class A, class B>
+TW_DEVICE void mma_async(Tile& acc, const A& a, const B& b, bool adds = true);
+template <int StillPending, class... Tiles>
+TW_DEVICE void mma_wait(Tiles&... results);
 
-  TW_DEVICE Fragments read(const char* a, const char* b, u32 step) const {
-    Fragments fragments;
-    TW_UNROLL
-    for (int i = 0; i < kDown; ++i) {
-      fragments.a[i] = read_one<TileA, false>(a, row, i * Unit::kRows, step);
-    }
-    TW_UNROLL
-    for (int j = 0; j < kAcross; ++j) {
-      fragments.b[j] = read_one<TileB, true>(b, column, j * Unit::kColumns, step);
-    }
-    return fragments;
-  }
-
-  TW_DEVICE void multiply(const Fragments& fragments) {
-    TW_UNROLL
-    for (int issue = 0; issue < Unit::kIssues; ++issue) {
-      TW_UNROLL
-      for (int i = 0; i < kDown; ++i) {
-        TW_UNROLL
-        for (int j = 0; j < kAcross; ++j) {
-          Unit::multiply(sums_[i][j], fragments.a[i], fragments.b[j], issue);
-        }
-      }
-    }
-  }
-
-  // Adds the product of two whole tiles.
-  TW_DEVICE void accumulate(const char* a, const char* b) {
-    if constexpr (Unit::kUnrollSteps) {
-      TW_UNROLL
-      for (int step = 0; step < kSteps; ++step) multiply(read(a, b, step));
+// acc += a * transpose(b), over Depth of K or else all that both have. Each of them is an Operand,
+// an LdsTile or a corner of one.
+template <int Depth = 0, class Atom, int Rows, int Columns, class A, class B>
+TW_DEVICE void mma(RegisterTile<Atom, Rows, Columns>& acc, const A& a, const B& b) {
+  using Tile = RegisterTile<Atom, Rows, Columns>;
+  constexpr int kDepth = Depth ? Depth : smaller(A::kDepth, B::kDepth);
+  static_assert(kDepth % Atom::kDepth == 0 && kDepth <= smaller(A::kDepth, B::kDepth));
+  if constexpr (Atom::kWarpgroup) {
+    mma_async<kDepth>(acc, a, b);
+    mma_wait<0>(acc);
+  } else {
+    const auto multiply = [&](int deep) {
+      OperandA<Atom, Rows> left;
+      OperandB<Atom, Columns> right;
+      take_slice(left, a, deep);
+      take_slice(right, b, deep);
+      for_each<Atom::kIssues>([&](int issue) {
+        for_each<Tile::kDown>([&](int i) {
+          for_each<Tile::kAcross>([&](int j) {
+            Atom::multiply(acc.atoms[i][j], left.fragments[0][i], right.fragments[0][j], issue);
+          });
+        });
+      });
+    };
+    if constexpr (Atom::kOnMatrixUnit) {
+      for_each<kDepth / Atom::kDepth>(multiply);
     } else {
       TW_NO_UNROLL
-      for (int step = 0; step < kSteps; ++step) multiply(read(a, b, step));
+      for (int deep = 0; deep < kDepth / Atom::kDepth; ++deep) multiply(deep);
     }
   }
-
-  // The same, with each step read during the one before it. The last is left to the caller.
-  TW_DEVICE Fragments accumulate_all_but_last(const char* a, const char* b) {
-    Fragments next = read(a, b, 0);
-    TW_UNROLL
-    for (int step = 1; step < kSteps; ++step) {
-      const Fragments current = next;
-      next = read(a, b, step);
-      schedule_barrier();
-      multiply(current);
-      schedule_barrier();
-    }
-    return next;
-  }
-
-  // Writes rows [16 * slice, 16 * slice + 16) to a row-major array. Registers cannot be indexed at
-  // run time, so each slice has its own branch.
-  template <int Pitch>
-  TW_DEVICE void spill_slice(int slice, Sum* staging) const {
-    constexpr int kSlicesPerUnit = larger(Unit::kRows / kSliceRows, 1);
-    constexpr int kSumsPerSlice = Unit::kSumsPerLane / kSlicesPerUnit;
-    const u32 lane = lane_index();
-    Sum* corner = staging + Unit::sum_row(lane, 0) * Pitch + Unit::sum_column(lane, 0);
-    TW_UNROLL
-    for (int part = 0; part < kDown * kSlicesPerUnit; ++part) {
-      const int i = part / kSlicesPerUnit, first = part % kSlicesPerUnit * kSumsPerSlice;
-      if ((i * Unit::kRows + Unit::sum_row(0, first)) / kSliceRows != u32(slice)) continue;
-      TW_UNROLL
-      for (int j = 0; j < kAcross; ++j) {
-        TW_UNROLL
-        for (int e = first; e < first + kSumsPerSlice; ++e) {
-          const u32 down = (i * Unit::kRows + Unit::sum_row(0, e)) % kSliceRows;
-          corner[down * Pitch + j * Unit::kColumns + Unit::sum_column(0, e)] = sums_[i][j][e];
-        }
-      }
-    }
-  }
-
- private:
-  template <class Tile, bool IsB>
-  static TW_DEVICE typename Unit::Fragment read_one(const char* lds, u32 origin, u32 more,
-                                                    u32 step) {
-    const u32 lane = lane_index();
-    return Unit::template read<!Tile::kKMajor>([=](u32 byte) {
-      return in_lds<smaller(Unit::kStepBytes, 16)>(
-          lds + fragment_offset<Unit, Tile, IsB, IsB ? Columns : Rows>(
-                    lane, origin, more, step * Unit::kStepBytes + byte));
-    });
-  }
-
-  typename Unit::Sums sums_[kDown][kAcross] = {};
-};
+}
 
 }  // namespace tw
 

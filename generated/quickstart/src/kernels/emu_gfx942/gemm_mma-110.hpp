@@ -9,7 +9,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_256x128x32_w4x2_i32x32x8_single1_v8x8x8_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 32, 32, 8>;
+  using Atom = MmaAtom<Element, 32, 32, 8>;
   using A = Side<256, 4, true, 8>;
   using B = Side<128, 2, true, 8>;
   static constexpr bool kRowMajorC = true;
@@ -35,7 +35,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_32x32x32_w2x2_i16x16x16_single1_v1x1x1_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 16, 16, 16>;
+  using Atom = MmaAtom<Element, 16, 16, 16>;
   using A = Side<32, 2, true, 1>;
   using B = Side<32, 2, true, 1>;
   static constexpr bool kRowMajorC = true;
@@ -61,7 +61,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_64x64x32_w2x2_i16x16x16_prefetch1_v1x1x1_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 16, 16, 16>;
+  using Atom = MmaAtom<Element, 16, 16, 16>;
   using A = Side<64, 2, true, 1>;
   using B = Side<64, 2, true, 1>;
   static constexpr bool kRowMajorC = true;

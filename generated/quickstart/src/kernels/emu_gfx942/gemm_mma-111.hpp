@@ -9,7 +9,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_128x128x64_w2x2_i32x32x8_prefetch1_v8x8x8_b2 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 32, 32, 8>;
+  using Atom = MmaAtom<Element, 32, 32, 8>;
   using A = Side<128, 2, true, 8>;
   using B = Side<128, 2, true, 8>;
   static constexpr bool kRowMajorC = true;
@@ -35,7 +35,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_16x64x64_w1x4_i16x16x16_prefetch2_v8x8x8_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 16, 16, 16>;
+  using Atom = MmaAtom<Element, 16, 16, 16>;
   using A = Side<16, 1, true, 8>;
   using B = Side<64, 4, true, 8>;
   static constexpr bool kRowMajorC = true;
@@ -61,7 +61,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_32x32x64_w2x2_i16x16x16_prefetch1_v8x8x8_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 16, 16, 16>;
+  using Atom = MmaAtom<Element, 16, 16, 16>;
   using A = Side<32, 2, true, 8>;
   using B = Side<32, 2, true, 8>;
   static constexpr bool kRowMajorC = true;
@@ -87,7 +87,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_32x64x64_w2x2_i16x16x16_prefetch2_v8x8x8_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 16, 16, 16>;
+  using Atom = MmaAtom<Element, 16, 16, 16>;
   using A = Side<32, 2, true, 8>;
   using B = Side<64, 2, true, 8>;
   static constexpr bool kRowMajorC = true;
@@ -113,7 +113,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_64x64x32_w2x2_i32x32x8_single1_v8x8x8_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 32, 32, 8>;
+  using Atom = MmaAtom<Element, 32, 32, 8>;
   using A = Side<64, 2, true, 8>;
   using B = Side<64, 2, true, 8>;
   static constexpr bool kRowMajorC = true;
@@ -139,7 +139,7 @@ namespace tw::config {
 struct gemm_mma_f16_rcr_64x64x64_w2x2_i16x16x16_prefetch2_v8x8x8_b1 {
   using Element = f16;
   using Out = f16;
-  using Unit = MatrixUnit<Element, 16, 16, 16>;
+  using Atom = MmaAtom<Element, 16, 16, 16>;
   using A = Side<64, 2, true, 8>;
   using B = Side<64, 2, true, 8>;
   static constexpr bool kRowMajorC = true;

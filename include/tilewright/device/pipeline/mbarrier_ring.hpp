@@ -1,0 +1,64 @@
+// A place in a ring of stages between one producer thread and some consumer waves, on sm_90a. Each
+// stage has two mbarriers: `full` ends a phase when its bytes are in, and `empty` when every
+// consumer wave of the cluster has released it.
+#ifndef TILEWRIGHT_DEVICE_PIPELINE_MBARRIER_RING_HPP
+#define TILEWRIGHT_DEVICE_PIPELINE_MBARRIER_RING_HPP
+
+#include "tilewright/device/hopper.hpp"
+
+#if defined(TW_NVIDIA)
+
+namespace tw {
+
+template <class Stage, int Stages, int Cluster = 1>
+class MbarrierRing {
+ public:
+  static constexpr int kBarrierBytes = 16 * Stages;
+
+  TW_DEVICE MbarrierRing(void* stages, void* barriers)
+      : stages_(static_cast<Stage*>(stages)), barriers_(lds_address(barriers)) {}
+
+  // One thread calls this, ahead of a cluster_barrier.
+  TW_DEVICE void initialize(u32 consumer_waves) const {
+    MbarrierRing ring = *this;
+    for (int i = 0; i < Stages; ++i, ring.advance()) {
+      ring.full().initialize(1);
+      ring.empty().initialize(consumer_waves * Cluster);
+    }
+    PhaseBarrier::publish_initialization();
+  }
+
+  TW_DEVICE Stage& operator*() const { return stages_[stage_]; }
+  TW_DEVICE Stage* operator->() const { return &**this; }
+  TW_DEVICE PhaseBarrier full() const { return {barriers_ + 16 * stage_}; }
+  TW_DEVICE PhaseBarrier empty() const { return {barriers_ + 16 * stage_ + 8}; }
+
+  // The parity flips on each lap.
+  TW_DEVICE void advance() {
+    if (++stage_ == Stages) stage_ = 0, parity_ ^= 1;
+  }
+
+  TW_DEVICE void await_empty() const { empty().await_phase(parity_ ^ 1); }  // free on the first lap
+  TW_DEVICE void await_full() const { full().await_phase(parity_); }
+
+  // Each consumer wave calls this with a stage's empty(), once it has read the stage.
+  static TW_DEVICE void release(PhaseBarrier empty) {
+    if (lane_index() < Cluster) empty.arrive_at<Cluster>(lane_index());
+  }
+
+  // The producer ends with this. Other blocks arrive at its barriers, so it must outlive them.
+  TW_DEVICE void finish() {
+    if constexpr (Cluster > 1) {
+      for (int i = 0; i < Stages; ++i, advance()) await_empty();
+    }
+  }
+
+ private:
+  Stage* stages_;
+  u32 barriers_, stage_ = 0, parity_ = 0;
+};
+
+}  // namespace tw
+
+#endif
+#endif

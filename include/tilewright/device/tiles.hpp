@@ -1,0 +1,11 @@
+// The whole tile library. docs/tiles.md is its manual.
+#ifndef TILEWRIGHT_DEVICE_TILES_HPP
+#define TILEWRIGHT_DEVICE_TILES_HPP
+
+#include "tilewright/device/activation.hpp"
+#include "tilewright/device/pipeline/mbarrier_ring.hpp"
+#include "tilewright/device/pipeline/pipelined.hpp"
+#include "tilewright/device/tile_order.hpp"
+#include "tilewright/device/warpgroup_core.hpp"
+
+#endif
