@@ -104,7 +104,7 @@ def test_each_verb_is_exact_on_small_integers(built, place, entry, form):
     library, instance = built(place, entry)
     dtype = numpy_dtype(library.dtypes_of(instance)[0])
     wave_rows = 16 if entry["atom"] == "warpgroup" else 32
-    depth = (256 if instance.target.startswith("sm_") else 128) // numpy.dtype(dtype).itemsize
+    depth = (256 if entry["atom"] == "warpgroup" else 128) // numpy.dtype(dtype).itemsize
     vector = 16 // numpy.dtype(dtype).itemsize
     whole = numpy.array([4 * wave_rows, entry["columns"], depth])
     # Short tiles still take vectors, and ragged ones go element by element.

@@ -18,12 +18,12 @@ axes:
   head: [64, 128]
   stages: [2, 3]
 derived:
-  step_keys: 64 if target.vendor == 'nvidia' else 32
-  lds_bytes: stages * step_keys * (4 * head + 16)
+  step_keys: 64 if target.wave_size == 32 else 32
+  lds_bytes: max(stages * step_keys * (4 * head + (0 if atom == "warpgroup" else 16)), 8 * wave_rows * head)
 requires:
   head: {check: width <= head, why: a head must fit in one tile}
 launch:
-  lds_bytes: max(lds_bytes, 8 * wave_rows * head)
+  lds_bytes: lds_bytes
   blocks: ceil_div(queries, 4 * wave_rows)
 cases:
   - {queries: 136, keys: 200, width: 64}

@@ -18,10 +18,10 @@ axes:
   dtype: [f16, bf16, f32, f64, i8]
   columns: [16, 32, 64]
 derived:
-  depth: (256 if target.vendor == 'nvidia' else 128) // sizeof(dtype)
+  depth: (256 if atom == 'warpgroup' else 128) // sizeof(dtype)
   # wgmma reads other types only along K.
   transposes: atom != 'warpgroup' or sizeof(dtype) == 2
-  lds_bytes: 98304 if target.vendor == 'nvidia' else 49152
+  lds_bytes: 65536
 launch:
   lds_bytes: lds_bytes
   blocks: 1
