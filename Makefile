@@ -16,7 +16,7 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	find $(wildcard include runtime tests examples benchmarks) \
+	find $(wildcard include ops runtime tests examples benchmarks) \
 	  -regex '.*\.\(c\|cpp\|cu\|h\|hip\|hpp\)' -exec $(CLANG_FORMAT) --dry-run --Werror {} +
 
 # With the GPUs hidden, so that the committed files are the same on every machine.

@@ -63,7 +63,7 @@ def compile_instance(folder: Path, command: list[str]) -> Path:
     subprocess.run(generate, check=True, stdout=subprocess.DEVNULL)
     (source,) = folder.glob("out/src/kernels/gfx942/gemm_mma*.hpp")
     code_object = folder / "loop.co"
-    subprocess.run([*command, f"-I{paths.INCLUDE}", source, "-o", code_object], check=True)
+    subprocess.run([*command, *paths.INCLUDE_OPTIONS, source, "-o", code_object], check=True)
     return code_object
 
 

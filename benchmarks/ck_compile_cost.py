@@ -65,7 +65,7 @@ def compile_side(
 def main() -> None:
     for_ck = compile_command(find_headers(), ["gfx942"])
     native_flags = toolchain.compile_command("hip", "gfx942", "cdna3", "c++")[1:]
-    for_native = [for_ck[0], *native_flags, f"-I{paths.INCLUDE}"]
+    for_native = [for_ck[0], *native_flags, *paths.INCLUDE_OPTIONS]
     native = compile_side("ten_tiles_native.yaml", for_native, amd_resources)
     ck = compile_side("ten_tiles_ck.yaml", for_ck, ck_kernels)
 

@@ -23,8 +23,8 @@ from tilewright.errors import Place, TilewrightError
 from tilewright.model.catalog import Catalog
 from tilewright.model.document import split_words
 from tilewright.model.family import Family
+from tilewright.model.op_file import built_in_ops
 from tilewright.model.target import Target, Targets
-from tilewright.ops import OPS
 from tilewright.space.search import Search, decoder
 from tilewright.space.selection import Instance
 
@@ -106,7 +106,7 @@ def main(
 ) -> None:
     catalog, known = Catalog(), Targets()
     families = [catalog.find(name, Place("--family")) for name in names]
-    families = families or [family for op in OPS for family in catalog.of_op(op)]
+    families = families or [family for op in built_in_ops() for family in catalog.of_op(op)]
     failed = 0
     for target in [known.find(name, Place("--target")) for name in split_words(" ".join(targets))]:
         instances = sample_of_all(families, target, sample, seed)

@@ -12,12 +12,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import torch
+from tilewright.ops.conv.problems import ROLES
+from tilewright.ops.conv.reference import call_conv
 
 from tilewright.dtypes import stored_as
-from tilewright.run.conv_problems import ROLES
 from tilewright.run.library import Library
 from tilewright.tuning.rows import ConvRow, GemmRow, ReduceRow, WorkloadRow
-from tilewright.verify.conv import call_conv
 
 ROTATION_BYTES, MOST_SETS = 128 << 20, 40
 GRAPH_MICROSECONDS = 4000

@@ -29,17 +29,18 @@ def build_large_library(folder: Path, *flags: str, runtime_objects: Sequence[Pat
     identity = render_identity(pack_id, [pack_id], embedded_sources(library, folder))
     (folder / "identity.cpp").write_bytes(identity)
 
-    runtime, output = paths.ROOT / "runtime", folder / str(library["library"])
+    runtime, output = paths.RUNTIME, folder / str(library["library"])
     compiler = [require_program("c++"), "-std=c++17", "-fPIC", "-fvisibility=hidden", *flags]
     launcher = os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "").split()
     objects = list(runtime_objects)
+    runtime_units = [runtime / f"units/{unit}.cpp" for unit in ("backends", "interface")]
     for source in [
-        *(() if objects else runtime.glob("units/*.cpp")),
+        *(() if objects else (*runtime_units, folder / "src/planners.cpp")),
         folder / "src/table.cpp",
         folder / "identity.cpp",
     ]:
         objects.append(folder / f"{source.stem}.o")
-        includes = (f"-I{paths.INCLUDE}", f"-I{runtime}")
+        includes = (*paths.INCLUDE_OPTIONS, f"-I{runtime}", f"-I{folder}/src")
         measure_or_exit(*launcher, *compiler, *includes, "-c", source, "-o", objects[-1])
     measure_or_exit(*compiler, "-shared", *objects, "-ldl", "-pthread", "-o", output)
     return output

@@ -17,8 +17,8 @@ from tilewright.emit.kernels import Kernel, TargetKernels
 from tilewright.errors import Place
 from tilewright.model.catalog import Catalog
 from tilewright.model.family import Family
+from tilewright.model.op_file import built_in_ops
 from tilewright.model.target import Target, Targets
-from tilewright.ops import OPS
 from tilewright.rtc.program import program_of_kernel
 from tilewright.space.selection import Instance
 
@@ -54,7 +54,7 @@ def compiles(kernel: Kernel) -> bool:
 def main(targets: tuple[str, ...], names: tuple[str, ...], each: int, seed: int) -> None:
     catalog, results = Catalog(), []
     families = [catalog.find(name, Place("--family")) for name in names]
-    families = families or [family for op in OPS for family in catalog.of_op(op)]
+    families = families or [family for op in built_in_ops() for family in catalog.of_op(op)]
     for target in [Targets().find(name, Place("--target")) for name in targets]:
         instances = [one for family in families for one in sample(family, target, each, seed)]
         kernels = TargetKernels(target, instances, catalog)

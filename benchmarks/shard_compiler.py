@@ -27,7 +27,7 @@ def compile_shard(shard: Shard, with_code: bool = False) -> Compiled:
     with tempfile.TemporaryDirectory() as scratch:
         source, image = Path(scratch, "shard.hpp"), Path(scratch, "shard.co")
         source.write_bytes(render_shard("benchmark", shard))
-        cost = measure(*command, f"-I{paths.INCLUDE}", source, "-o", image)
+        cost = measure(*command, *paths.INCLUDE_OPTIONS, source, "-o", image)
         read = READERS.get(target.backend)
         resources = read(image.read_bytes()) if read and cost.succeeded else {}
         wanted = with_code and resources and target.backend == "hip"

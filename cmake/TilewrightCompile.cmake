@@ -5,7 +5,8 @@
 
 # Compiles `shards` of a target, each to ${work}/<slug>/<shard>.co.
 function(_tilewright_compile_shards slug shards)
-  set(compile ${compile_${slug}} "-I${root}/include")
+  _tilewright_from_binary_dir("${sources}" near_sources)
+  set(compile ${compile_${slug}} "-I${root}/include" "-I${near_sources}/src/ops" "-I${root}/ops")
   list(GET compile 0 compiler)
   set(backend ${backend_${slug}})
   if(backend STREQUAL "emulator")
@@ -22,7 +23,6 @@ function(_tilewright_compile_shards slug shards)
     set(link "${compiler}" ${driver_words} -shared ${host_flags})
   endif()
   _tilewright_launcher(${backend} launcher)
-  _tilewright_from_binary_dir("${sources}" near_sources)
   set(watch ${in_slot} sh "${root}/cmake/compile_shard.sh")
   file(MAKE_DIRECTORY "${work}/${slug}")
 
@@ -83,10 +83,17 @@ endfunction()
 # Compiled once, however many libraries a project has.
 function(_tilewright_add_runtime)
   if(NOT TARGET tilewright_runtime)
-    set(runtime_sources backends.cpp interface.cpp planners.cpp)
+    set(runtime_sources backends.cpp interface.cpp)
     list(TRANSFORM runtime_sources PREPEND "${root}/runtime/units/")
     add_library(tilewright_runtime OBJECT ${runtime_sources})
     _tilewright_configure_host_code(tilewright_runtime)
+  endif()
+  # Libraries differ in these only if a spec brings a planner of its own.
+  if(NOT TARGET tilewright_planners_${planners_id})
+    add_library(tilewright_planners_${planners_id} OBJECT "${sources}/src/planners.cpp")
+    _tilewright_configure_host_code(tilewright_planners_${planners_id})
+    target_include_directories(tilewright_planners_${planners_id} PRIVATE
+      "${sources}/src" "${sources}/src/ops" "${root}/ops")
   endif()
 endfunction()
 
@@ -109,7 +116,7 @@ function(_tilewright_configure_host_code target)
   endif()
   target_compile_options(${target} PRIVATE "$<${has_debug_info}:-ffile-prefix-map=${folder}=.>")
   set(launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
-  if(launcher AND target STREQUAL name AND NOT folder MATCHES "[$]")
+  if(launcher AND NOT target STREQUAL "tilewright_runtime" AND NOT folder MATCHES "[$]")
     # CMake names the generated sources by absolute paths. ccache would expand a $.
     list(PREPEND launcher env "CCACHE_BASEDIR=${folder}")
   endif()

@@ -76,7 +76,8 @@ function(tilewright_add_generated_library name sources)
   endif()
 
   file(GLOB_RECURSE embedded_headers
-       "${root}/include/tilewright/device/*.hpp" "${root}/include/tilewright/emu/*.hpp")
+       "${root}/include/tilewright/device/*.hpp" "${root}/include/tilewright/emu/*.hpp"
+       "${root}/ops/*.hpp")
   add_custom_command(
     OUTPUT "${work}/identity.cpp" "${output}/manifest.json" "${output}/manifest.py" ${packs}
     COMMAND ${step} pack "${sources}" "${objects_folder}" "${output}" "${work}/identity.cpp"
@@ -89,8 +90,9 @@ function(tilewright_add_generated_library name sources)
   add_library(${name} SHARED "${sources}/src/table.cpp" "${work}/identity.cpp")
   _tilewright_configure_host_code(${name})
   # As plain objects, which Ninja and Make link in the same order, and so to the same bytes.
-  target_link_libraries(${name} PRIVATE $<TARGET_OBJECTS:tilewright_runtime> ${CMAKE_DL_LIBS} -pthread)
-  add_dependencies(${name} tilewright_runtime)
+  target_link_libraries(${name} PRIVATE $<TARGET_OBJECTS:tilewright_runtime>
+    $<TARGET_OBJECTS:tilewright_planners_${planners_id}> ${CMAKE_DL_LIBS} -pthread)
+  add_dependencies(${name} tilewright_runtime tilewright_planners_${planners_id})
   # The header-only run-time compiler opens hiprtc or NVRTC.
   target_link_libraries(${name} INTERFACE ${CMAKE_DL_LIBS})
   add_library(${name}::${name} ALIAS ${name})

@@ -39,7 +39,7 @@ const Family& family_named(const char* name) {
 }
 
 void enter_row(Entry& entry, const tw_table_row& row) {
-  if (row.helper_count != kHelperCount || row.constant_count < 0 || !row.family || !row.helpers) {
+  if (row.helper_count != TW_MAX_HELPERS || row.constant_count < 0 || !row.family || !row.helpers) {
     fail(TW_INVALID, "the row of %s is not for this build of %s", entry.id.c_str(), kTable.name);
   }
   AddedKernel& kernel = entry.kernel;
@@ -50,7 +50,7 @@ void enter_row(Entry& entry, const tw_table_row& row) {
   kernel.out_dtype = row.out_dtype;
   kernel.variant = row.variant;
   kernel.uses_atomics = row.uses_atomics;
-  for (int role = 0; role < kHelperCount; ++role) {
+  for (int role = 0; role < TW_MAX_HELPERS; ++role) {
     const int32_t helper = kernel.helpers[role] = row.helpers[role];
     kernel.helper_kernels[role] = find_added(helper);
     if (helper >= 0 && !kernel.helper_kernels[role]) fail(TW_INVALID, "no added kernel %d", helper);
@@ -122,6 +122,15 @@ const AddedKernel* find_added(int32_t number) {
   const size_t index = number - kTable.instance_count;
   const std::lock_guard<std::mutex> lock(adding);
   return index < added_entries().size() ? &added_entries()[index]->kernel : nullptr;
+}
+
+const Declaration* find_added_declaration(uint64_t key) {
+  const std::lock_guard<std::mutex> lock(adding);
+  for (const Entry* entry : added_entries()) {
+    const Family* family = entry->kernel.host_code;
+    if (family && family->declared && family->declared->key == key) return family->declared;
+  }
+  return nullptr;
 }
 
 }  // namespace tw::host

@@ -10,4 +10,7 @@ int32_t add_kernel(const tw_code& code);
 // Null if no added kernel has this number.
 const AddedKernel* find_added(int32_t number);
 
+// Of an op that the library was built without.
+const Declaration* find_added_declaration(uint64_t key);
+
 }  // namespace tw::host

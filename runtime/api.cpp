@@ -5,6 +5,7 @@
 #include "added.hpp"
 #include "emulator.hpp"
 #include "error.hpp"
+#include "generic_planner.hpp"
 #include "queue.hpp"
 #include "selection.hpp"
 #include "sequence.hpp"
@@ -135,7 +136,7 @@ tw_status use_tuning(const char* path) {
   return guarded([&] { load_tuning(path); });
 }
 
-tw_status key_of(int32_t target, const tw_problem* problem, const char** key) {
+tw_status tuning_key_of(int32_t target, const tw_problem* problem, const char** key) {
   return guarded([&] {
     static thread_local std::string text;
     target_at(target);
@@ -221,7 +222,7 @@ tw_status description(const tw_problem* problem, const char** result) {
 tw_status shape(const tw_problem* problem, const char* tensor, int64_t* lengths, int32_t* rank) {
   return guarded([&] {
     int32_t& result = required(rank);
-    result = own_shape(required(problem), &required(tensor), &required(lengths));
+    result = declared_shape(required(problem), &required(tensor), &required(lengths));
   });
 }
 
@@ -248,7 +249,7 @@ const tw_library* library() {
                                     copy,
                                     launch,
                                     use_tuning,
-                                    key_of,
+                                    tuning_key_of,
                                     source,
                                     steps,
                                     add_code,

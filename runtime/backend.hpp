@@ -17,7 +17,7 @@ struct Region {
 
 // The memory that a problem's launches may touch.
 struct Regions {
-  Region items[kMaxOwnTensors + 1];
+  Region items[TW_MAX_TENSORS + 1];
   int count = 0;
   void add(Region region) { items[count++] = region; }
 };

@@ -31,62 +31,41 @@ struct Input {
 
 // Every call but `validate` takes a problem that has passed it.
 struct Planner {
-  const char* op;        // null for the ops of families, which the variant numbers
-  size_t problem_bytes;  // 0 where the problem's key decides
+  // An op with `arguments` has none of these two, and no variants: its Declaration says all.
+  const char* op;
+  size_t problem_bytes;
   void (*validate)(const tw_problem&);
-  // A variant is what an instance fixes besides the types: a layout, or which reduction.
+  // A variant is what an instance fixes besides the types, such as a layout.
   bool (*has_variant)(const tw_problem&, int variant);
-  std::string (*variant_name)(int variant);  // too short to allocate
+  const char* const* variant_names;
   Line (*describe)(const tw_problem&);
   std::vector<Input> (*streamed_inputs)(const tw_problem&);
   Verdict (*assess)(const Kernel&, const tw_problem&);
   void (*enqueue)(const Kernel&, const tw_problem&, void* workspace, void* stream);
 };
 
-extern const Planner kGemmPlanner;
-extern const Planner kReducePlanner;
-extern const Planner kConvPlanners[3];
-extern const Planner kOwnPlanner;
-
-inline const Planner& planner_of(tw_op op) {
-  return op == TW_GEMM     ? kGemmPlanner
-         : op == TW_REDUCE ? kReducePlanner
-         : op == TW_OWN    ? kOwnPlanner
-                           : kConvPlanners[op - TW_CONV_FWD];
-}
+// By tw_op, and then those of ops with both `arguments` and a planner.cpp. It is generated.
+extern const Planner* const kPlanners[];
 
 // The op's planner, once the problem has passed its checks.
 const Planner& planner_for(const tw_problem* problem);
 
-// Such as "f16 rcr gemm", for what an instance is for.
+// What an instance is for: its type, its variant and its op.
 std::string signature(const Kernel& instance);
 
 // Its signature and sizes. Tuning files store this text, so it must never change.
 Line describe(const Planner& planner, const tw_problem& problem);
 
-// What the problem structs of a library's header have in common. They end after their own words.
-struct OwnProblem {
-  tw_problem problem;
-  uint64_t key;
-  Word words[kMaxOwnWords];
-};
+// Whether the instance has the problem's op, types and variant.
+bool is_for(const Planner& planner, const Kernel& instance, const tw_problem& problem);
+bool has_same_op(const Kernel& instance, const tw_problem& problem);
 
-size_t own_problem_bytes(const tw_problem& problem);
-
-// Writes the lengths of the tensor of this name, and returns its rank.
-int32_t own_shape(const tw_problem& problem, const char* name, int64_t* lengths);
-
+// A copy of any op's problem.
 union AnyProblem {
-  AnyProblem(const Planner& planner, const tw_problem& original) {
-    std::memcpy(static_cast<void*>(this), &original,
-                planner.problem_bytes ? planner.problem_bytes : own_problem_bytes(original));
-  }
+  AnyProblem(const Planner& planner, const tw_problem& original);
 
   tw_problem problem;
-  tw_gemm gemm;
-  tw_reduce reduce;
-  tw_conv conv;
-  OwnProblem own;
+  Word words[sizeof(tw_problem) / sizeof(Word) + 1 + TW_MAX_WORDS];
 };
 
 }  // namespace tw::host

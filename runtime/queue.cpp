@@ -67,9 +67,9 @@ void prepare(const Kernel& instance) {
   Backend& backend = backend_of(instance);
   const uint64_t context = backend.context();
   loader().function(backend, context, instance);
-  for (int role = 0; role < kHelperCount; ++role) {
+  for (int role = 0; role < TW_MAX_HELPERS; ++role) {
     if (instance.helpers[role] < 0) continue;
-    loader().function(backend, context, helper_of(instance, static_cast<Helper>(role)));
+    loader().function(backend, context, helper_of(instance, role));
   }
 }
 

@@ -25,11 +25,6 @@ std::atomic<int>& lds_limit(int target) {
   return limits[target];
 }
 
-bool is_for(const Planner& planner, const Kernel& kernel, const tw_problem& problem) {
-  return family_of(kernel).op == problem.op && kernel.dtype == problem.dtype &&
-         kernel.out_dtype == problem.out_dtype && planner.has_variant(problem, kernel.variant);
-}
-
 Verdict assess(const Planner& planner, const Kernel& kernel, const tw_problem& problem) {
   if (kernel.uses_atomics && !problem.allow_atomics) return {&kDeterministic};
   const int limit = lds_limit(kernel.target);
@@ -57,7 +52,7 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
     if (is_for(planner, kernel, problem)) {
       const Requirement* refusal = assess(planner, kernel, problem).refusal;
       add_once(refusals, format("%s: %s", refusal->name, refusal->why));
-    } else if (family_of(kernel).op == problem.op) {
+    } else if (has_same_op(kernel, problem)) {
       add_once(built, signature(kernel));
     }
   }

@@ -25,8 +25,8 @@ struct SplitLimits {
   int64_t least = 1, most = INT64_MAX;
 
   // A kernel without a second pass cannot split, so its family answers for the length of its sums.
-  void limit_length(const Kernel& kernel, int64_t terms) {
-    if (kernel.helpers[kFinish] < 0) return;
+  void limit_length(const Kernel& kernel, int second_pass, int64_t terms) {
+    if (kernel.helpers[second_pass] < 0) return;
     const int64_t longest = longest_split(static_cast<tw_dtype>(kernel.dtype));
     least = expression::max<int64_t>(1, expression::ceil_div(terms, longest));
   }

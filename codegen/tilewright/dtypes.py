@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tilewright.c_interface import enumerators
+
 
 class Dtype(NamedTuple):
     name: str
@@ -10,21 +12,16 @@ class Dtype(NamedTuple):
     array_name: str  # in NumPy (with ml_dtypes) and in PyTorch
 
 
-_TABLE = (
-    ("f64", 8, "float64"),
-    ("f32", 4, "float32"),
-    ("tf32", 4, "float32"),
-    ("f16", 2, "float16"),
-    ("bf16", 2, "bfloat16"),
-    ("f8_ocp", 1, "float8_e4m3fn"),
-    ("bf8_ocp", 1, "float8_e5m2"),
-    ("f8_fnuz", 1, "float8_e4m3fnuz"),
-    ("bf8_fnuz", 1, "float8_e5m2fnuz"),
-    ("i8", 1, "int8"),
-    ("i32", 4, "int32"),
-    ("i64", 8, "int64"),
-)
-DTYPES = {name: Dtype(name, code, size, array) for code, (name, size, array) in enumerate(_TABLE)}
+_ARRAY_NAMES = {
+    **{"f64": "float64", "f32": "float32", "tf32": "float32", "f16": "float16", "bf16": "bfloat16"},
+    **{"f8_ocp": "float8_e4m3fn", "bf8_ocp": "float8_e5m2"},
+    **{"f8_fnuz": "float8_e4m3fnuz", "bf8_fnuz": "float8_e5m2fnuz"},
+    **{"i8": "int8", "i32": "int32", "i64": "int64"},
+}
+DTYPES = {
+    name: Dtype(name, code, int(name.partition("_")[0].lstrip("btfi")) // 8, _ARRAY_NAMES[name])
+    for code, name in enumerate(enumerators("tw_dtype"))
+}
 BY_ARRAY_NAME = {dtype.array_name: dtype for dtype in DTYPES.values() if dtype.name != "tf32"}
 
 # Specs say f8 and bf8. The target decides the encoding.

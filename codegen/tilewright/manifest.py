@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tilewright.declaration import declarations_of
 from tilewright.dtypes import SIZES
 from tilewright.errors import Place, SpecError, TilewrightError, unknown
-from tilewright.own_ops import own_ops_of
 
 if TYPE_CHECKING:
     from tilewright.model.target import Target
@@ -115,7 +115,7 @@ def _check(manifest: Manifest) -> None:
                 if dtype not in SIZES or row["params"].get("out_dtype", dtype) not in SIZES:
                     raise ValueError(f"the 'params' of {what} lack a known type")
     try:
-        hash(tuple(own_ops_of(manifest).values()))
+        hash(tuple(declarations_of(manifest).values()))
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"its 'own_ops' are ill formed ({error})") from None
 

@@ -1,7 +1,7 @@
 version: 1
 name: softmax_kernels
 targets: [native]
-families: [softmax.yaml]
+ops: [.]
 instances:
   - op: softmax
     dtype: [f16, f32]

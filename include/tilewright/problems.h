@@ -5,6 +5,11 @@
 #include <stdint.h>
 
 #define TW_MAX_RANK 6
+/* The limits of an op.yaml. A word is a tensor, a size, a scalar, a stride or a flag. */
+#define TW_MAX_TENSORS 15
+#define TW_MAX_WORDS 128
+#define TW_MAX_SCHEDULED 8
+#define TW_MAX_HELPERS 4
 
 typedef enum tw_op {
   TW_GEMM = 0,
@@ -12,7 +17,7 @@ typedef enum tw_op {
   TW_CONV_FWD = 2,
   TW_CONV_BWD_DATA = 3,
   TW_CONV_BWD_WEIGHT = 4,
-  TW_OWN = 5 /* any op that a family file declares; the library's header has its struct */
+  TW_OWN = 5 /* any op that declares its `arguments`; the library's header has its struct */
 } tw_op;
 
 typedef enum tw_dtype {

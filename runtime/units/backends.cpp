@@ -1,4 +1,4 @@
-// The devices, and the code that is loaded on them. planners.cpp says why files are grouped.
+// The devices, and the code that is loaded on them. planning.cpp says why files are grouped.
 #include "cuda_backend.cpp"
 #include "emulator.cpp"
 #include "emulator_backend.cpp"

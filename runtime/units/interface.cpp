@@ -1,4 +1,4 @@
-// The C interface and selection. planners.cpp says why files are grouped.
+// The C interface and selection. planning.cpp says why files are grouped.
 #include "added.cpp"
 #include "api.cpp"
 #include "error.cpp"

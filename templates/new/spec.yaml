@@ -1,7 +1,7 @@
 version: 1
 name: my_op_kernels
 targets: [native]
-families: [family.yaml]
+ops: [.]
 instances:
   - op: my_op
     dtype: [f16, f32]

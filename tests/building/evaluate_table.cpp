@@ -1,7 +1,7 @@
 // For each `m n` on standard input, prints every instance's cost and refusal.
 #include <cstdio>
 
-#include "table.hpp"
+#include "ops.hpp"
 
 const tw_library* tw::host::library() { return nullptr; }
 

@@ -58,7 +58,7 @@ def products(folder):
 def compile_alone(backend, source, image, *options):
     architecture = {"hip": "gfx90a:xnack+", "cuda": "sm_90a"}[backend]
     command = toolchain.compile_command(backend, architecture, "", "c++")
-    command += [f"-I{paths.INCLUDE}", source, "-o", image, *options]
+    command += [*paths.INCLUDE_OPTIONS, source, "-o", image, *options]
     return subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
 

@@ -56,7 +56,7 @@ def append(path, text):
 def editable_copy(tmp_path_factory):
     """A Tilewright whose headers and templates a test may edit."""
     root = tmp_path_factory.mktemp("copy") / "tile wright"
-    for name in ("cmake", "codegen", "include", "instance_specs", "runtime", "templates"):
+    for name in ("cmake", "codegen", "include", "instance_specs", "ops", "runtime", "templates"):
         shutil.copytree(ROOT / name, root / name)
     return root
 
@@ -108,7 +108,7 @@ def test_an_edit_rebuilds_only_what_it_touches(tmp_path, editable_copy, generato
     assert len(subprocess.check_output([build / "app"]).splitlines()) == 6
     append(project / "part.txt", "// edited\n")
     assert rebuilt() == sorted([*shards("plain_gemm"), *relink])
-    append(editable_copy / "templates/reduce_finish.hpp.j2", "// edited\n")
+    append(editable_copy / "ops/reduce/families/reduce_finish.hpp.j2", "// edited\n")
     assert rebuilt() == sorted([*shards("reduce_finish"), *relink])
 
     # With ccache these compiles are hits, which must still say what they read.
@@ -116,7 +116,7 @@ def test_an_edit_rebuilds_only_what_it_touches(tmp_path, editable_copy, generato
         code_object.unlink()
         code_object.with_suffix(".co.d").unlink(missing_ok=True)
     rebuilt()
-    append(editable_copy / "include/tilewright/device/reduce.hpp", "// edited\n")
+    append(editable_copy / "include/reduce/kernels/reduce.hpp", "// edited\n")
     assert rebuilt() == sorted([*shards("reduce", "reduce_finish"), *relink])
     assert rebuilt() == []
 

@@ -55,6 +55,7 @@ def test_generated_cpp_agrees_with_python(tmp_path):
     subprocess.run(
         [
             *("c++", "-std=c++17", "-Wall", "-Werror", f"-I{paths.INCLUDE}", f"-I{ROOT}/runtime"),
+            f"-I{tmp_path}/out/src",
             *(tmp_path / "out/src/table.cpp", Path(__file__).with_name("evaluate_table.cpp")),
             *("-o", tmp_path / "evaluate"),
         ],

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, UNOPTIMISED, need, need_compiler, write_spec
 from tilewright.building.toolchain import find_program
 
-SHIPPED = ("cmake", "include", "instance_specs", "runtime", "schemas", "templates")
+SHIPPED = ("cmake", "include", "instance_specs", "ops", "runtime", "schemas", "templates")
 PIP_OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation")
 
 

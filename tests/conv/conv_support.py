@@ -5,14 +5,14 @@ import math
 import numpy
 from hypothesis import assume
 from hypothesis import strategies as st
+from tilewright.ops.conv.problems import ROLES, ConvOptions, Window, conv_problems
+from tilewright.ops.conv.reference import ConvShape, layout_strides
 
 from kernel_support import has_matrix_unit
 from support import ROOT
 from tilewright.dtypes import DTYPES, SIZES
 from tilewright.run.arrays import View
-from tilewright.run.conv_problems import ROLES, ConvOptions, Window, conv_problems
 from tilewright.tuning.workload import read_workload
-from tilewright.verify.conv import ConvShape, layout_strides
 
 OPS = list(ROLES)
 LAYOUTS = ["nhwc", "nchw", "ndhwc", "ncdhw"]

@@ -1,11 +1,11 @@
 """On a real card, every row of the workload agrees with PyTorch in all three directions."""
 
 import pytest
+from tilewright.ops.conv.problems import ROLES
+from tilewright.ops.conv.reference import call_conv, layout_strides
 
 from conv_support import OPS, WORKLOAD
 from kernel_support import build_for, target_named
-from tilewright.run.conv_problems import ROLES
-from tilewright.verify.conv import call_conv, layout_strides
 
 ELEMENTS_AT_ONCE = 2**27
 

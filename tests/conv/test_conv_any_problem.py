@@ -1,6 +1,5 @@
 """The `minimal` preset accepts every well-formed convolution, and the others get a clear error."""
 
-import ctypes
 import math
 import mmap
 import struct
@@ -9,6 +8,8 @@ import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tilewright.ops.conv.problems import ROLES, Window
+from tilewright.ops.conv.reference import ConvShape, call_conv, conv_reference, layout_strides
 
 from conv_support import (
     F16,
@@ -24,10 +25,8 @@ from conv_support import (
 from far_array import MAP_NORESERVE, FarArena, FarArray
 from kernel_support import build_for, target_named
 from tilewright import InvalidProblem, Unsupported
-from tilewright.run import abi
+from tilewright.c_interface import c_type
 from tilewright.run.arrays import View
-from tilewright.run.conv_problems import ROLES, Window
-from tilewright.verify.conv import ConvShape, call_conv, conv_reference, layout_strides
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import sample
 
@@ -276,7 +275,7 @@ BATCH, GROUPS, X_LENGTH, Y_LENGTH, X_STRIDE, STRIDE, DILATION, LEFT, RIGHT = (
     *(0, 1, 4, 10, 14),
     *(31, 34, 37, 40),
 )
-FIELDS_START = abi.HEADER.size + 4 * ctypes.sizeof(ctypes.c_void_p)
+FIELDS_START = c_type("tw_conv").batch.offset
 PLAIN = ConvShape(2, 1, 4, 6, (5, 5), (3, 3), (Window(),) * 2)
 
 

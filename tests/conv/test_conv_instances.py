@@ -7,6 +7,9 @@ import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tilewright.ops.conv.problems import ROLES, Window
+from tilewright.ops.conv.reference import ConvCase, ConvShape, call_conv, layout_strides
+from tilewright.ops.gemm.reference import longest_random_k
 
 from conv_support import (
     F16,
@@ -24,9 +27,6 @@ from kernel_support import assert_passes_check, build_for, has_matrix_unit, targ
 from support import build
 from tilewright import Unsupported
 from tilewright.run.abi import Call
-from tilewright.run.conv_problems import ROLES, Window
-from tilewright.verify.conv import ConvCase, ConvShape, call_conv, layout_strides
-from tilewright.verify.gemm import longest_random_k
 from tilewright.verify.numerics import sample
 
 

@@ -6,14 +6,14 @@ import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tilewright.ops.conv.problems import ROLES, Window
+from tilewright.ops.conv.reference import ConvCase, ConvShape, call_conv, layout_strides
 
 from conv_support import F16, SAME, TARGETS, conv_shapes, query, ranks_of, spatial_axis
 from kernel_support import assert_passes_check, build_for, target_named
 from tilewright import Unsupported
 from tilewright.run.abi import Call
 from tilewright.run.arrays import View
-from tilewright.run.conv_problems import ROLES, Window
-from tilewright.verify.conv import ConvCase, ConvShape, call_conv, layout_strides
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import sample
 

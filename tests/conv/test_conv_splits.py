@@ -6,6 +6,8 @@ import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tilewright.ops.conv.problems import Window
+from tilewright.ops.conv.reference import ConvCase, ConvShape, call_conv, layout_strides
 
 from conv_support import F16, SAME, conv_shapes, definition, implicit, query
 from kernel_support import build_for, target_named
@@ -13,8 +15,6 @@ from support import build, cli, write_spec
 from tilewright import InvalidProblem, Unsupported
 from tilewright.dtypes import DTYPES
 from tilewright.run.arrays import View
-from tilewright.run.conv_problems import Window
-from tilewright.verify.conv import ConvCase, ConvShape, call_conv, layout_strides
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import sample
 

@@ -5,20 +5,20 @@ import math
 import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
+from tilewright.ops.conv.problems import Window
+from tilewright.ops.conv.reference import ConvShape
 
 from conv_support import OPS, SAME
 from support import write_spec
 from tilewright.building.native import resolve_targets
+from tilewright.c_interface import c_type
 from tilewright.errors import Place
 from tilewright.fitting.planners import judges_of
 from tilewright.model.spec import read_spec
-from tilewright.run.abi import Plan
-from tilewright.run.conv_problems import Window
 from tilewright.space.selection import select
 from tilewright.tuning.fixture import bytes_of
 from tilewright.tuning.row_problems import problem_of
 from tilewright.tuning.rows import ConvRow, GemmRow, ReduceRow
-from tilewright.verify.conv import ConvShape
 
 WRITES = {"write": ["store", "atomic"]}
 ENTRIES = [
@@ -43,7 +43,7 @@ def judges(tmp_path_factory):
 
 def plans(judge, problem):
     for number in judge.runtime.select(judge.target, problem, len(judge.ids)):
-        plan = Plan()
+        plan = c_type("tw_plan")()
         assert judge.runtime._table.plan(number, problem, plan) == 0
         assert plan.workspace_bytes == judge.runtime.workspace_bytes(number, problem)
         yield judge.runtime.instance_id(number), plan

@@ -23,7 +23,7 @@ from tilewright import InvalidProblem, Unsupported
 from tilewright.verify.guarded import Arena
 from tilewright.verify.runner import check_instance
 
-EXAMPLE = ROOT / "examples/softmax"
+EXAMPLE = ROOT / "tests/released/data/softmax"
 FAMILIES = ["softmax.yaml", "moments.yaml", "gather.yaml"]
 RANDOM = numpy.random.default_rng(6)
 

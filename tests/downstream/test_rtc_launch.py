@@ -8,6 +8,8 @@ from dataclasses import replace
 import numpy
 import pytest
 from numpy.testing import assert_array_equal
+from tilewright.ops.conv.problems import Window
+from tilewright.ops.conv.reference import ConvCase, ConvShape
 
 import tilewright
 from downstream_support import HERE, PLACES, compile_client, need_run_time_compiler, run, target_at
@@ -15,9 +17,7 @@ from support import ROOT, build, write_spec
 from tilewright import InvalidProblem, TilewrightError, Unsupported, rtc
 from tilewright.building.resources import READERS
 from tilewright.cli.options import select_from
-from tilewright.run.conv_problems import Window
 from tilewright.run.library import Instance
-from tilewright.verify.conv import ConvCase, ConvShape
 from tilewright.verify.guarded import Arena
 
 GEMM = {"op": "gemm", "dtype": "f16", "layout": "rcr", "preset": "minimal"}

@@ -56,7 +56,7 @@ PLACES = {("softmax.hpp.j2", n, n) for n in (5, 14, 20, 24, 30, 36)} | {("part.j
 @pytest.fixture(scope="module")
 def spec(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lines")
-    shutil.copytree(ROOT / "examples/softmax", folder, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/released/data/softmax", folder, dirs_exist_ok=True)
     (folder / "softmax.hpp.j2").write_bytes(TEMPLATE.replace("\n", "\r\n").encode())
     (folder / "part.j2").write_text("\nstatic_assert(absent_2);\n")
     text = (folder / "spec.yaml").read_text()

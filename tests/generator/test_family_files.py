@@ -5,7 +5,6 @@ import pytest
 
 from tilewright.errors import Place
 from tilewright.model.catalog import Catalog
-from tilewright.model.family_file import read_family
 from workspace import (
     PLAIN,
     PLAIN_TEMPLATE,
@@ -15,6 +14,7 @@ from workspace import (
     failure,
     ids,
     line_of,
+    read_family,
     run,
     spec,
     write,

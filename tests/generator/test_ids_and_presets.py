@@ -4,7 +4,7 @@ import pytest
 
 from tilewright.errors import Place
 from tilewright.model.catalog import Catalog
-from tilewright.ops import OPS
+from tilewright.model.op_file import built_in_ops
 from workspace import TOY, edited, failure, ids, rows, spec
 
 F16_RCR = "op: gemm, dtype: f16, layout: rcr"
@@ -69,7 +69,7 @@ def test_the_f16_presets_are_wide_enough_and_nested(target):
         assert shapes >= {(32, 32, pipeline), (256, 128, pipeline)}
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", built_in_ops())
 def test_every_target_serves_every_op_in_f16_and_f32(op):
     targets = [row["name"] for row in rows("targets")]
     path = spec(f"{{op: {op}, dtype: [f16, f32], preset: minimal}}", targets=";".join(targets))

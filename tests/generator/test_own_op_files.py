@@ -8,18 +8,17 @@ import pytest
 
 from support import ROOT
 from tilewright import SpecError
-from tilewright.model.family_file import read_family
+from tilewright.model.family_file import sources_in
 from tilewright.tuning.workload import Defaults, read_workload
 from workspace import contents, edited, failure, ids, line_of, rows, run, spec, write
 
-EXAMPLE = ROOT / "examples/softmax"
+EXAMPLE = ROOT / "tests/released/data/softmax"
 SOFTMAX = (EXAMPLE / "softmax.yaml").read_text()
 Y = "  y: {output: [rows, columns]}\n"
 
 # What is replaced, by what, the text on the blamed line, and the message.
 FAULTS = [
     ("op: softmax\n", "", "template:", "needs an `op`"),
-    ("op: softmax", "op: gemm", "op: gemm", "gemm is built in"),
     ("{output:", "{outptu:", "outptu", "did you mean 'output'?"),
     ("{output: [rows, columns]}", "{dtype: f16}", "  y:", "one of the keys input, update"),
     ("{output: [rows, columns]}", "[rows, columns]", "  y:", "expected `key: value`"),
@@ -79,7 +78,7 @@ def test_a_new_op_needs_arguments_and_a_reference_needs_a_new_op():
     bare = re.sub(r"(arguments|cases):\n(  .*\n)+", "", SOFTMAX)
     assert "`reference` is for a new op" in failure("list", softmax_spec(bare))
     bare = edited(bare, "reference: reference.py:softmax\n", "")
-    assert "A new op declares `arguments`" in failure("list", softmax_spec(bare))
+    assert "A new op has a folder" in failure("list", softmax_spec(bare))
 
 
 def test_a_reference_needs_a_value_for_each_scalar():
@@ -114,7 +113,7 @@ def test_two_families_share_an_op_only_if_they_agree_on_it():
     run("generate", path, "-o", "out")
     assert contents("out")["src/include/kernels.h"].count(b"typedef struct") == 1
     write("family.yaml", edited(SOFTMAX, "default: 1", "default: 2"))
-    assert "other.yaml:2: softmax declares the op softmax otherwise" in failure("list", path)
+    assert "other.yaml:2: another file declares the op softmax otherwise" in failure("list", path)
 
 
 @pytest.mark.parametrize(
@@ -134,24 +133,18 @@ def test_a_fault_in_an_included_template_is_located(fault, words):
     assert message.startswith("parts/inner.j2:3: ") and words in message, message
 
 
-@pytest.mark.parametrize("name", ["gemm", "gemm_mma", "lambda", "My Op", "../up", "tilewright"])
+@pytest.mark.parametrize("name", ["lambda", "My Op", "../up", "tilewright"])
 def test_new_refuses_a_name_that_would_not_build(name):
     before = contents(".")
     assert failure("new", name).startswith("NAME: ")
     assert contents(".") == before
 
 
-def test_the_guide_quotes_the_example():
-    guide = (ROOT / "docs/own_kernels.md").read_text()
-    files = "".join(path.read_text() for path in EXAMPLE.glob("*.*"))
-    blocks = re.findall(r"```(?:yaml|c|cpp)\n(.*?)```", guide, re.DOTALL)
-    assert len(blocks) == 3
-    for line in "".join(blocks).splitlines():
-        assert line.strip() in files or line.strip() == "...", line
-
-
 def own_rows(text, *families):
-    ops = [read_family(Path(write("family.yaml", family))).op.own for family in families]
+    ops = [
+        sources_in(Path(write("family.yaml", family)))[0].read({}).op.declared
+        for family in families
+    ]
     return read_workload(Path(write("rows.csv", text)), Defaults(own_ops=tuple(ops)))
 
 

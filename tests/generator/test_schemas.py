@@ -10,13 +10,14 @@ import yaml
 from jsonschema import Draft7Validator
 
 from support import ROOT
-from tilewright import own_ops
+from tilewright import declaration
 from tilewright.model import document, family_file, spec
+from tilewright.model.op import GENERIC_SCHEDULE
+from tilewright.model.op_file import built_in_ops, read_ops
 from tilewright.model.schemas import stored_schema
-from tilewright.ops import OPS, OWN_SCHEDULE
 from workspace import edited, run, write
 
-SOFTMAX = (ROOT / "examples/softmax/softmax.yaml").read_text()
+SOFTMAX = (ROOT / "tests/released/data/softmax/softmax.yaml").read_text()
 SPEC = "version: 1\nname: k\ntargets: [gfx942]\ninstances:\n- {op: gemm, dtype: f16, tile_m: 128}\n"
 
 
@@ -33,11 +34,13 @@ Loader.add_constructor(
 def kind_of(content):
     if "instances" in content:
         return "spec"
+    if "ops" in content:
+        return "op"
     return "family" if "version" in content and "targets" not in content else None
 
 
 def shipped():
-    folders = ("instance_specs", "examples", "benchmarks", "templates", "tests")
+    folders = ("instance_specs", "ops", "examples", "benchmarks", "templates", "tests")
     paths = sorted(path for folder in folders for path in (ROOT / folder).rglob("*.yaml"))
     contents = {path: yaml.load(path.read_text(), Loader) for path in paths}
     return {path: content for path, content in contents.items() if kind_of(content)}
@@ -45,7 +48,7 @@ def shipped():
 
 @pytest.fixture(scope="module")
 def validators():
-    schemas = {kind: json.loads(run("schema", kind).stdout) for kind in ("spec", "family")}
+    schemas = {kind: json.loads(run("schema", kind).stdout) for kind in ("spec", "family", "op")}
     for schema in schemas.values():
         Draft7Validator.check_schema(schema)
     return {kind: Draft7Validator(schema) for kind, schema in schemas.items()}
@@ -160,8 +163,14 @@ def test_the_schema_and_the_parser_know_the_same_keys(kind, monkeypatch):
         read = spec.read_spec(Path(write("s.yaml", edited(SPEC, "128", "{min: 1, max: 99}"))))
         families = read.catalog.of_op("gemm")
     else:
+        monkeypatch.setattr(family_file, "_built_in_part", recording_read)
         paths = [path for path, content in shipped().items() if "family" in content]
-        families = [family_file.read_family(path) for path in paths]
+        folders = [path.parent for path, content in shipped().items() if kind_of(content) == "op"]
+        custom = [op for path in folders if path.parent.name != "ops" for op in read_ops(path)]
+        families = []
+        for path in paths:
+            beside = {op.name: op for op in custom if op.folder.path == path.parents[1]}
+            families += (s.read(built_in_ops() | beside) for s in family_file.sources_in(path))
     axes = {name for family in families for name in family.axes}
 
     schema, parsed = stored_schema(kind), defaultdict(set)
@@ -172,8 +181,8 @@ def test_the_schema_and_the_parser_know_the_same_keys(kind, monkeypatch):
         keys = branch["properties"]
         assert all(each.get("description") for each in keys.values()), list(keys)
         if "lds_bytes" in keys:  # the op decides
-            known = {key for op in OPS.values() for key in op.schedule}
-            assert keys.keys() - known == {"threads", "lds_bytes", *OWN_SCHEDULE} - known
+            known = {key for op in built_in_ops().values() for key in op.launch_keys}
+            assert keys.keys() - known == {"threads", "lds_bytes", *GENERIC_SCHEDULE} - known
         else:
             open_names = axes if branch["additionalProperties"] else set()
             assert parsed[id(branch)] - open_names == keys.keys()
@@ -181,5 +190,5 @@ def test_the_schema_and_the_parser_know_the_same_keys(kind, monkeypatch):
 
 def test_the_types_of_arguments_are_the_parsers():
     keys = stored_schema("family")["definitions"]["argument"]["properties"]
-    assert keys["dtype"]["enum"] == [*own_ops.TYPE_AXES, *own_ops.FIXED_TYPES]
-    assert keys["scalar"]["enum"] == list(own_ops.SCALAR_TYPES)
+    assert keys["dtype"]["enum"] == [*declaration.TYPE_AXES, *declaration.FIXED_TYPES]
+    assert keys["scalar"]["enum"] == list(declaration.SCALAR_TYPES)

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from support import ROOT
 from tilewright.errors import Place
 from tilewright.model.family import Box
-from tilewright.model.family_file import read_family
 from tilewright.model.program import Program
 from tilewright.model.target import Targets
 from tilewright.space import search
-from workspace import failure, ids, rows, run, spec
+from workspace import failure, ids, read_family, rows, run, spec
 
 AXES = ["a", "b", "c", "d"]
 

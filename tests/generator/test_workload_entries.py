@@ -273,7 +273,7 @@ def test_the_manuals_example():
 
 
 def test_an_op_of_a_familys_own_keeps_what_its_workload_needs():
-    shutil.copytree(ROOT / "examples/softmax", ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/released/data/softmax", ".", dirs_exist_ok=True)
     family, workload = Path("softmax.yaml").read_text(), "rows,columns\n8,512\n8,32768\n"
     kept = ids(entry("op: softmax, dtype: f16, budget: 3", workload, family=family))
     assert set(kept) == {"softmax_f16_t256_v1", "softmax_f16_t64_v8", "softmax_f16_t256_v8"}

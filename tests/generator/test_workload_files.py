@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from tilewright.ops.conv.problems import Window
+from tilewright.ops.conv.reference import ConvShape
 
 from support import ROOT
 from tilewright import text_file
 from tilewright.errors import Place, SpecError
-from tilewright.run.conv_problems import Window
 from tilewright.tuning import rows as row_types
 from tilewright.tuning.rows import GemmRow, ReduceRow
 from tilewright.tuning.workload import Defaults, read_workload
-from tilewright.verify.conv import ConvShape
 from workspace import write
 
 CLEAN = "name,m,n,k,batch,layout\nqkv,1,1280,8192,1,rcr\nout,35,8457,176,16,ccc\n"

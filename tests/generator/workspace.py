@@ -8,6 +8,8 @@ from click.testing import CliRunner
 from support import ROOT
 from tilewright.cli.main import cli
 from tilewright.errors import TilewrightError
+from tilewright.model.family_file import sources_in
+from tilewright.model.op_file import built_in_ops
 
 TOY = (Path(__file__).parent / "data" / "toy.yaml").read_text()
 PLAIN = (ROOT / "examples/own_family/plain_gemm.yaml").read_text()
@@ -67,3 +69,8 @@ def snapshot(folder):
 
 def contents(folder):
     return {name: data for name, (data, _) in snapshot(folder).items()}
+
+
+def read_family(path):
+    (source,) = sources_in(path)
+    return source.read(built_in_ops())

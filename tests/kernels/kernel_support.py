@@ -31,7 +31,7 @@ def emulator_command(target):
     """Compiles a shared object as an emulated target's kernels are compiled."""
     cxx = need(shutil.which("c++"), "a C++ compiler")
     command = compile_command("emulator", target.architecture, target.generation, cxx)
-    return [*command, f"-I{paths.INCLUDE}"]
+    return [*command, *paths.INCLUDE_OPTIONS]
 
 
 def has_matrix_unit(target, dtype):

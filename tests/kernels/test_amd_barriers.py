@@ -55,7 +55,7 @@ def test_a_barrier_in_a_loop_waits_for_the_previous_turn(name, tmp_path):
     generation = target_named(name).generation
     command = compile_command("hip", name, generation, "c++")
     source, image = Path(__file__).with_name("barrier_in_loop.hip"), tmp_path / "loops.co"
-    subprocess.run([*command, f"-I{paths.INCLUDE}", source, "-o", image], check=True)
+    subprocess.run([*command, *paths.INCLUDE_OPTIONS, source, "-o", image], check=True)
     code = disassemble(image, command[0])
     assert not unguarded_barriers(code["block_barrier_on_lds"])
     assert not unguarded_barriers(code["lds_barrier_on_lds"])

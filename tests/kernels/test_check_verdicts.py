@@ -2,13 +2,13 @@
 
 import numpy
 import pytest
+from tilewright.ops.gemm.reference import longest_random_k, product_bound
 
 from kernel_support import build_for, target_named, tiled
 from support import cli
 from tilewright import Unsupported
 from tilewright.dtypes import DTYPES
 from tilewright.run.arrays import numpy_dtype
-from tilewright.verify.gemm import longest_random_k, product_bound
 from tilewright.verify.guarded import Mismatch
 from tilewright.verify.numerics import compare, sample
 from tilewright.verify.runner import check_instance

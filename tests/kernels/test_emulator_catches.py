@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from tilewright.ops.gemm.reference import cases as gemm_cases
 
 from kernel_support import (
     assert_passes_check,
@@ -18,13 +19,14 @@ from kernel_support import (
     tiled,
 )
 from support import UNOPTIMISED, build, cli, need, write_spec
-from tilewright import TilewrightError, paths
-from tilewright.verify.gemm import gemm_cases
+from tilewright import TilewrightError
+from tilewright.model.headers import built_in_headers
 from tilewright.verify.guarded import Mismatch
 from tilewright.verify.runner import check_instance
 
 HERE = Path(__file__).parent
-DEVICE = paths.INCLUDE / "tilewright" / "device"
+# By file name, each with the name that #include uses.
+HEADERS = {p.name: (name, p) for name, p in built_in_headers().items() if "/emu/" not in name}
 TARGET = target_named("emu-gfx942")
 SCALAR = {"vec_a": 1, "vec_b": 1, "vec_c": 1}
 BLOCK_SUM = {"family": "reduce", "dtype": "f32", "reduction": "sum", "preset": "minimal"}
@@ -60,7 +62,7 @@ BARRIER = re.compile(r"\b(block|lds|wave)_barrier\(\)(?! \{)")
 
 def barriers():
     """The header and line of each barrier that the preprocessor leaves in for an AMD target."""
-    source = "".join(f'#include "{path}"\n' for path in sorted(DEVICE.rglob("*.hpp")))
+    source = "".join(f'#include "{name}"\n' for name, _ in HEADERS.values())
     found = set()
     for name in ("emu-gfx90a", "emu-gfx942", "emu-gfx950", "emu-gfx1100", "emu-gfx1201"):
         command = [*emulator_command(target_named(name)), "-E", "-"]
@@ -70,7 +72,7 @@ def barriers():
                 header, number = Path(marker[2]), int(marker[1])
                 continue
             if BARRIER.search(line):
-                found.add((str(header.relative_to(DEVICE)), number))
+                found.add((header.name, number))
             number += 1
     return sorted(found)
 
@@ -79,7 +81,7 @@ BARRIERS = barriers()
 
 
 def instances_reaching(library, header, number):
-    above = (DEVICE / header).read_text().splitlines()[:number]
+    above = HEADERS[header][1].read_text().splitlines()[:number]
     pipelines = re.findall(r"void run_(\w+)\(", "".join(above))
     if header == "main_loop.hpp":
         return library.instances(op="gemm", pipeline=pipelines[-1])
@@ -91,19 +93,22 @@ def instances_reaching(library, header, number):
 @pytest.fixture(scope="module")
 def mutated_headers(tmp_path_factory):
     include = tmp_path_factory.mktemp("mutated")
-    device = shutil.copytree(DEVICE, include / "tilewright" / "device")
+    copies = {header: include / name for header, (name, _) in HEADERS.items()}
+    for header, copy in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(HEADERS[header][1], copy)
     shutil.copy(HERE / "mutation.hpp", include)
     for header, number in BARRIERS:
-        lines = (device / header).read_text().splitlines(keepends=True)
+        lines = copies[header].read_text().splitlines(keepends=True)
         removable = rf'(mutated("{header}:{number}") ? void() : \g<0>)'
         lines[number - 1] = BARRIER.sub(removable, lines[number - 1])
-        (device / header).write_text("".join(lines))
+        copies[header].write_text("".join(lines))
     for name, replacements in yaml.safe_load((HERE / "mutations.yaml").read_text()).items():
-        text = (device / name).read_text()
+        text = copies[name].read_text()
         for old, new in replacements.items():
             assert old in text, f"mutations.yaml is out of date: {name} lacks {old}"
             text = text.replace(old, new)
-        (device / name).write_text(text)
+        copies[name].write_text(text)
     return include
 
 

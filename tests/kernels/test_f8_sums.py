@@ -20,7 +20,7 @@ def test_on_sm_89_an_f8_instruction_hands_its_sums_to_f32_adds(dtype, promoted, 
     spec = write_spec(tmp_path, [tiled(target_named("sm_89"), dtype, epilogue="none")], ["sm_89"])
     cli("generate", spec, "-o", tmp_path / "out")
     (source,) = tmp_path.glob("out/src/kernels/sm_89/gemm_mma*.hpp")
-    command = [find_nvcc("sm_89"), "-x", "cu", "-std=c++17", "-arch=sm_89", f"-I{paths.INCLUDE}"]
+    command = [find_nvcc("sm_89"), "-x", "cu", "-std=c++17", "-arch=sm_89", *paths.INCLUDE_OPTIONS]
     subprocess.run([*command, "-ptx", source, "-o", tmp_path / "gemm.ptx"], check=True)
     ptx = (tmp_path / "gemm.ptx").read_text()
     sums = ", ".join(re.findall(r"mma\.sync\S+ \{(.*?)\}", ptx)).split(", ")

@@ -2,6 +2,7 @@
 
 import numpy
 import pytest
+from tilewright.ops.gemm.reference import GemmCase
 
 from kernel_support import (
     LAYOUTS,
@@ -13,7 +14,6 @@ from kernel_support import (
     tiled,
 )
 from tilewright import Unsupported
-from tilewright.verify.gemm import GemmCase
 from tilewright.verify.guarded import Arena
 
 SMALL = {"tile_m": 32, "tile_n": 32}

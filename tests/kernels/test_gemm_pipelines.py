@@ -3,6 +3,8 @@
 import ml_dtypes
 import numpy
 import pytest
+from tilewright.ops.gemm.frontend import GemmOptions, gemm_problems
+from tilewright.ops.gemm.reference import GemmCase
 
 from far_array import FarArena, FarArray
 from kernel_support import (
@@ -17,8 +19,6 @@ from kernel_support import (
 )
 from tilewright import InvalidProblem, Unsupported
 from tilewright.run.arrays import numpy_dtype
-from tilewright.run.problems import GemmOptions, gemm_problems
-from tilewright.verify.gemm import GemmCase
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import sample
 

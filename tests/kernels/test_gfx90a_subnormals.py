@@ -3,10 +3,10 @@
 import numpy
 import pytest
 from numpy.testing import assert_array_equal
+from tilewright.ops.conv.problems import ROLES, Window
+from tilewright.ops.conv.reference import ConvShape, call_conv, conv_reference, layout_strides
 
 from kernel_support import assert_passes_check, build_for, target_named, tiled
-from tilewright.run.conv_problems import ROLES, Window
-from tilewright.verify.conv import ConvShape, call_conv, conv_reference, layout_strides
 from tilewright.verify.guarded import Arena
 
 TARGET = target_named("emu-gfx90a")

@@ -4,12 +4,12 @@ import ctypes
 
 import numpy
 import pytest
+from tilewright.ops.gemm.frontend import GemmOptions, gemm_problems
+from tilewright.ops.gemm.reference import GemmCase
 
 from kernel_support import build_for, target_named
 from support import Foreign
 from tilewright import InvalidProblem, Unsupported
-from tilewright.run.problems import GemmOptions, gemm_problems
-from tilewright.verify.gemm import GemmCase
 
 RANDOM = numpy.random.default_rng(0)
 # K is long enough to be split, which takes a workspace and a second launch.

@@ -64,7 +64,7 @@ def lds_accesses(target, folder):
         command = [word for word in emulator_command(target) if word != "-shared"]
     else:
         nvcc = need(find_nvcc(target.architecture), "nvcc")
-        command = [nvcc, "-x", "cu", "-std=c++17", f"-arch={target.name}", f"-I{paths.INCLUDE}"]
+        command = [nvcc, "-x", "cu", "-std=c++17", f"-arch={target.name}", *paths.INCLUDE_OPTIONS]
     shards = sorted((folder / "out/src/kernels").glob("*/gemm_[ms]*.hpp"))
     for header in [HERE / "lds_probe_prelude.hpp", *shards]:
         command += ["-include", header]

@@ -2,9 +2,9 @@
 
 import numpy
 import pytest
+from tilewright.ops.conv.reference import layout_strides
 
 from kernel_support import build_for, hopper_entries, target_named, tiled
-from tilewright.verify.conv import layout_strides
 from tilewright.verify.guarded import Arena
 
 OUT = {"out_dtype": ["f32", "i32"]}

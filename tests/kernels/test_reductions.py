@@ -7,13 +7,13 @@ import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tilewright.ops.reduce.reference import ReduceCase
 
 from far_array import FarArena, FarArray
 from kernel_support import REDUCTIONS, assert_passes_check, build_for, run_case, target_named
 from tilewright import InvalidProblem
 from tilewright.run.arrays import dense_strides
 from tilewright.verify.guarded import Arena
-from tilewright.verify.reduce import ReduceCase
 
 DTYPES = ["f16", "bf16", "f32", "f64", "i8"]
 FORMS = ["thread", "wave", "block", "multiblock"]

@@ -33,7 +33,7 @@ def folder(tmp_path_factory):
         {"op": "softmax", "dtype": "f32", "threads": 64, "vec": 4},
         {"family": "plain_gemm", "dtype": "f32", "layout": "rcr", "threads": 64},
     ]
-    families = ["examples/softmax/softmax.yaml", "examples/own_family/plain_gemm.yaml"]
+    families = ["tests/released/data/softmax/softmax.yaml", "examples/own_family/plain_gemm.yaml"]
     build(tmp_path, entries, ["sm_90a"], families=[str(ROOT / f) for f in families])
 
     needed = re.findall(r'cuda_\["(\w+)"\]', (ROOT / "runtime/cuda_backend.cpp").read_text())

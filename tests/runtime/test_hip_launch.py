@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy
 import pytest
+from tilewright.ops.gemm.frontend import GemmOptions, gemm_problems
+from tilewright.ops.reduce.frontend import ReduceOptions, reduce_problems
 
 import tilewright
 from recording_hip import INVALID_IMAGE, MEMORY, OUT_OF_MEMORY, RecordingHip
@@ -17,7 +19,6 @@ from tilewright import TilewrightError, Unsupported
 from tilewright.dtypes import DTYPES
 from tilewright.run.abi import Call, Timing
 from tilewright.run.arrays import View
-from tilewright.run.problems import GemmOptions, ReduceOptions, gemm_problems, reduce_problems
 from tilewright.verify.guarded import Arena
 
 F16 = DTYPES["f16"]

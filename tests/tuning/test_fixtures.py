@@ -5,16 +5,16 @@ import math
 
 import numpy
 import pytest
+from tilewright.ops.conv.problems import ROLES, Window
+from tilewright.ops.conv.reference import ConvShape, conv_reference
+from tilewright.ops.reduce.reference import reduce_reference
 
 from tilewright.errors import Place
 from tilewright.run.arrays import numpy_dtype
-from tilewright.run.conv_problems import ROLES, Window
 from tilewright.tuning import fixture as fixtures
 from tilewright.tuning.meter import Candidate, Meter, Settings
 from tilewright.tuning.rows import ConvRow, GemmRow, ReduceRow
-from tilewright.verify.conv import ConvShape, conv_reference
 from tilewright.verify.guarded import Mismatch
-from tilewright.verify.reduce import reduce_reference
 
 ROW = ("row", Place("test"))
 FLAT = ConvShape(2, 3, 4, 5, (9, 8), (3, 3), (Window(2, 1, 1, 0), Window(1, 2, 2, 2)))

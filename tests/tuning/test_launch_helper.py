@@ -3,11 +3,11 @@
 import numpy
 import pytest
 from numpy.testing import assert_array_equal
+from tilewright.ops.gemm.frontend import GemmOptions, gemm_problems
 
 import tilewright
 from tilewright import InvalidProblem
 from tilewright.run.abi import Call, Timing
-from tilewright.run.problems import GemmOptions, gemm_problems
 from tilewright.verify.guarded import Arena
 
 pytestmark = pytest.mark.parametrize("folder", ["emulated", "gpu"], indirect=True)

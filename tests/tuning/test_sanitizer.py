@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from tilewright.ops.conv.problems import ROLES
 
 import support
-from tilewright.run.conv_problems import ROLES
 
 GEMM = {"dtype": "f16", "layout": "rrr"}
 MMA = {"family": "gemm_mma", **GEMM, "vec_a": 8, "vec_b": 8, "vec_c": 8, "repack": "never"}

@@ -8,24 +8,26 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tilewright import paths
 from tilewright.building.toolchain import code_object_flags, compile_command
+from tilewright.emit.planners import MAX_SOURCE_BYTES
 from tilewright.manifest import Manifest
+from tilewright.model.headers import built_in_headers, headers_of
+from tilewright.model.op import OpFolder
+from tilewright.text_file import read_text
 
 # In a shard, the includes come first and a KernelInfo ends each kernel.
 _INCLUDES = re.compile(r"(?:^#include .*\n)+", re.MULTILINE)
 _KERNEL_END = re.compile(r"\n#if .*\nnamespace tw::info \{\n.* KernelInfo (\w+)\{.*\n\}\n#endif\n")
 
 
-def device_headers() -> dict[str, str]:
-    return {
-        path.relative_to(paths.INCLUDE).as_posix(): path.read_text("utf-8")
-        for folder in ("device", "emu")
-        for path in sorted((paths.INCLUDE / "tilewright" / folder).rglob("*.hpp"))
-    }
+def device_headers(folders: Iterable[OpFolder] = ()) -> dict[str, str]:
+    """The built-in ones, and those of these op folders."""
+    headers = built_in_headers() | headers_of(folders)
+    return {name: read_text(path, MAX_SOURCE_BYTES) for name, path in headers.items()}
 
 
 def run_time_options(backend: str, architecture: str, generation: str) -> tuple[str, ...]:
@@ -40,13 +42,18 @@ def run_time_options(backend: str, architecture: str, generation: str) -> tuple[
 
 def release_id() -> str:
     """Of all that a library's runtime and a kernel that is compiled later must agree on."""
-    files = [*sorted(paths.FAMILIES.rglob("*.yaml")), paths.ROOT / "runtime/table.hpp"]
+    files = [path for each in (paths.FAMILIES, paths.OPS) for path in sorted(each.rglob("*.yaml"))]
+    files.append(paths.RUNTIME / "table.hpp")
     texts = [*device_headers().values(), *(path.read_text("utf-8") for path in files)]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
 
 
 def embedded_sources(library: Manifest, sources: Path) -> bytes:
-    texts = device_headers()
+    custom = sources / "src/ops"
+    texts = device_headers() | {
+        path.relative_to(custom).as_posix(): path.read_text("utf-8")
+        for path in sorted(custom.glob("*/kernels/**/*.hpp"))
+    }
     for target in library["targets"]:
         options = run_time_options(target["backend"], target["architecture"], target["generation"])
         texts[f"{target['name']} "] = "".join(f"{option}\n" for option in options)

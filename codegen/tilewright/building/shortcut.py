@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tilewright.model.spec import Spec
 
 _VERSION = 1
+_OP_PARTS = ("families", "kernels", "planner")
 Summary = dict[str, Any]
 
 
@@ -57,8 +58,11 @@ class Shortcut:
 
         inputs = [str(path.absolute()) for path in generator_inputs(spec)]
         # A new file in one of these may stand in for a built-in one, or be a new family.
-        beside = [family.files[0].parent.absolute() for family in spec.catalog.own()]
-        beside += [paths.TARGETS, paths.FAMILIES, *paths.FAMILIES.glob("*/")]
+        beside = [family.files[0].parent.absolute() for family in spec.catalog.custom()]
+        for folder in spec.catalog.custom_folders:
+            parts = filter(Path.is_dir, (folder.path / part for part in _OP_PARTS))
+            beside += [path.absolute() for path in (folder.path, *parts)]
+        beside += [paths.TARGETS, paths.FAMILIES, paths.OPS, *paths.op_family_folders()]
         folders = sorted(set(map(str, beside)))
         input_state = _state_of(inputs, folders)
         if any(_edited_since(path, self._started) for path in inputs):

@@ -8,12 +8,12 @@ import click
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["spec", "family"], case_sensitive=False))
+@click.argument("kind", type=click.Choice(["spec", "family", "op"], case_sensitive=False))
 def schema(kind: str) -> None:
-    """Print the JSON Schema of spec or family files, for an editor."""
-    from tilewright.model.schemas import family_schema, spec_schema
+    """Print the JSON Schema of specs, family files or op.yaml, for an editor."""
+    from tilewright.model.schemas import SCHEMAS
 
-    click.echo(json.dumps(spec_schema() if kind == "spec" else family_schema(), indent=1))
+    click.echo(json.dumps(SCHEMAS[kind](), indent=1))
 
 
 @click.command()

@@ -15,8 +15,8 @@ from tilewright.cli.output import Row, format_option, note, print_rows
 from tilewright.errors import Place, SpecError
 
 if TYPE_CHECKING:
+    from tilewright.declaration import Declaration
     from tilewright.fitting.planners import Judge
-    from tilewright.own_ops import OwnOp
     from tilewright.tuning.cells import Defaults
 
 _PLACE = Place("NAME=VALUE")
@@ -69,14 +69,14 @@ def explain(
     return _explain_rules(source, targets, given, form)
 
 
-def _own_ops(source: Path) -> list[OwnOp]:
+def _own_ops(source: Path) -> list[Declaration]:
     from tilewright import manifest
+    from tilewright.declaration import declarations_of
     from tilewright.model.spec import read_spec
-    from tilewright.own_ops import own_ops_of
 
     if source.is_dir():
-        return list(own_ops_of(manifest.read_manifest(source / manifest.FILE)).values())
-    return [f.op.own for f in read_spec(source).catalog.own() if f.op and f.op.own]
+        return list(declarations_of(manifest.read_manifest(source / manifest.FILE)).values())
+    return [op.declared for op in read_spec(source).catalog.ops.values() if op.declared]
 
 
 def _explain_rules(path: Path, targets: Sequence[str], given: Mapping[str, str], form: str) -> None:

@@ -48,12 +48,12 @@ def _measuring_options(command: Command) -> Command:
 
 def _read_rows(directory: Path, workload: Path, dtype: str | None) -> list[WorkloadRow]:
     from tilewright import manifest
-    from tilewright.own_ops import own_ops_of
+    from tilewright.declaration import declarations_of
     from tilewright.tuning.cells import defaults_of_library
     from tilewright.tuning.workload import read_workload
 
     library = manifest.read_runnable(directory)
-    defaults = defaults_of_library(library["instances"], own_ops_of(library).values())
+    defaults = defaults_of_library(library["instances"], declarations_of(library).values())
     return read_workload(workload, defaults._replace(dtype=dtype or defaults.dtype), note=note)
 
 
@@ -146,14 +146,14 @@ def tune(
     from tilewright.run.library import Library
     from tilewright.tuning.emulation_time import emulation_warning
     from tilewright.tuning.meter import Meter, Settings, target_to_measure
-    from tilewright.tuning.rows import OwnRow
+    from tilewright.tuning.rows import DeclaredRow
     from tilewright.tuning.search import RowSearch, usual_runs
     from tilewright.tuning.tuning_file import TuningFile
     from tilewright.tuning.worker import Worker
-    from tilewright.verify.own_reference import load_reference
+    from tilewright.verify.declared_reference import load_reference
 
     rows = _read_rows(settings["directory"], workload, dtype)
-    for op in {row.declared for row in rows if isinstance(row, OwnRow)}:
+    for op in {row.declared for row in rows if isinstance(row, DeclaredRow)}:
         load_reference(op)
     library = Library(settings["directory"], settings["target"])
     target = target_to_measure(library, settings["target"])

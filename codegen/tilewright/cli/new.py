@@ -20,30 +20,29 @@ _PLACEHOLDER = "my_op"
 @click.option("-o", "--output", type=PATH, metavar="DIR", help="The default is NAME.")
 @format_option
 def new(name: str, output: Path | None, form: str) -> None:
-    """Write a working op of your own: a family, its kernel, a reference, a spec and a workload."""
+    """Write a working op folder of your own, with a spec and a workload."""
     import keyword
 
-    from tilewright.model.catalog import Catalog
     from tilewright.model.document import checked_name
     from tilewright.model.spec import library_name
-    from tilewright.ops import OPS
 
     place = Place("NAME")
     library_name(f"{checked_name(name, place)}_kernels", place)
-    if name in OPS or name in Catalog().names() or keyword.iskeyword(name):
+    if keyword.iskeyword(name):
         raise SpecError(place, f"the name {name!r} is taken")
-    folder = output or Path(name)
+    folder, source = output or Path(name), paths.TEMPLATES / "new"
     texts = {
-        folder / path.name.replace(_PLACEHOLDER, name): path.read_text("utf-8")
-        for path in sorted((paths.TEMPLATES / "new").glob("*.*"))
+        folder / str(path.relative_to(source)).replace(_PLACEHOLDER, name): path.read_text("utf-8")
+        for path in sorted(source.rglob("*.*"))
+        if path.suffix != ".pyc"
     }
     for path in texts:
         if path.exists() or path.is_symlink():
             raise TilewrightError(
                 f"{path} exists, and `new` replaces nothing; name a folder with -o"
             )
-    folder.mkdir(parents=True, exist_ok=True)
     for path, text in texts.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
             file.write(text.replace(_PLACEHOLDER, name))
     print_rows([{"file": str(path)} for path in texts], form)

@@ -11,7 +11,8 @@ from tilewright.emit import census
 from tilewright.emit.ck import holds_ck
 from tilewright.emit.folder import Folder
 from tilewright.emit.kernels import Kernel, Shard, TargetKernels
-from tilewright.emit.table import own_ops_in, render_table
+from tilewright.emit.planners import custom_sources, host_sources, render_planners
+from tilewright.emit.table import declarations_in, ops_in, render_table
 from tilewright.emit.templates import render
 from tilewright.space.selection import Selection
 
@@ -34,17 +35,24 @@ def render_sources(selection: Selection) -> dict[str, bytes]:
         for shard in each.shards
     }
     files["src/table.cpp"] = render_table(spec.name, targets, selection.tuning)
-    own_ops = list(own_ops_in(targets))
-    files[f"src/include/{spec.name}.h"] = render("library.h.j2", name=spec.name, own_ops=own_ops)
+    ops, declarations = ops_in(targets), list(declarations_in(targets))
+    planners, custom = render_planners(ops), custom_sources(ops)
+    files |= {f"src/{name}": text for name, text in planners.items()}
+    files |= {f"src/ops/{name}": text for name, text in custom.items()}
+    files[f"src/include/{spec.name}.h"] = render(
+        "library.h.j2", name=spec.name, declarations=declarations
+    )
+    planner_texts = [*planners.values(), *(custom[n] for n in host_sources(ops) if n in custom)]
     files["src/library.cmake"] = render(
         "library.cmake.j2",
         targets=targets,
+        planners_id=hashlib.sha256(b"".join(planner_texts)).hexdigest()[:8],
         compile_mib=max(shard.family.compile_mib for each in targets for shard in each.shards),
     )
     files["src/manifest.py"] = render("manifest.py.j2", name=spec.name)
     files["CMakeLists.txt"] = render("CMakeLists.txt.j2", name=spec.name)
 
-    digest = hashlib.sha256("".join(map(repr, own_ops)).encode())
+    digest = hashlib.sha256("".join(map(repr, declarations)).encode())
     for path, content in files.items():
         digest.update(f"{path} {len(content)}\n".encode() + content)
     files[manifest.SOURCE_FILE] = manifest.encode_manifest(
@@ -93,7 +101,7 @@ def _manifest(name: str, source_id: str, targets: Sequence[TargetKernels]) -> ma
             }
             for each in targets
         ],
-        "own_ops": [op.to_json() for op in own_ops_in(targets)],
+        "own_ops": [op.to_json() for op in declarations_in(targets)],
         "instances": [_row(kernel) for each in targets for kernel in each.instances],
         "helpers": [_row(kernel) for each in targets for kernel in each.helpers],
     }

@@ -10,7 +10,7 @@ import ast
 from itertools import pairwise
 
 from tilewright.errors import SpecError
-from tilewright.model.expression import Checker, Expression, names_in, parse_expression
+from tilewright.model.expression import INT, REAL, Checker, Expression, names_in, parse_expression
 from tilewright.model.family import Family
 
 _TYPES = {"int": "int64_t", "bool": "bool", "real": "double"}
@@ -34,21 +34,39 @@ class HostCode:
         assert family.op
         self.family = family
         self.op = family.op
+        self._scope, self._in_words = family.plan_scope, self.op.is_generic
         self._constants: dict[str, tuple[int, Expression]] = {}
-        schedule = {name: e for name, e in family.launch.items() if name in self.op.schedule}
+        schedule = {name: e for name, e in family.launch.items() if name in self.op.launch_keys}
         self.checks = [self._translate(rule.check) for rule in family.requires]
         self.check_locals = self._locals([rule.check for rule in family.requires])
-        self.schedule = {name: self._translate(e) for name, e in schedule.items()}
+        self.schedule = self._members({name: self._translate(e) for name, e in schedule.items()})
         self.schedule_locals = self._locals(list(schedule.values()))
         # These read no axis, so they are the same for every family of the op.
+        if declared := self.op.declared:
+            self._scope = {n: REAL if n in declared.reals else INT for n in declared.numbers}
+            self._in_words = True
         self.shapes = [
             [self._translate(parse_expression(text, family.place)) for text in tensor.shape]
-            for tensor in (self.op.own.tensors if self.op.own else ())
+            for tensor in (self.op.declared.tensors if self.op.declared else ())
         ]
 
     @property
     def constants(self) -> list[Expression]:
         return [expression for _, expression in self._constants.values()]
+
+    def _members(self, schedule: dict[str, str]) -> dict[str, str]:
+        """The generic schedule holds an op's own values, and its boxes, in arrays."""
+        op = self.op
+        if not op.is_generic:
+            return schedule
+        members = {
+            f"values[{n}]": schedule.pop(name, str(default))
+            for n, (name, default) in enumerate(op.scheduled.items())
+        }
+        boxes = {n: schedule.pop(key) for key, n in op.mappable.items() if key in schedule}
+        if boxes:
+            members["map_mask"] = bin(sum(1 << n for n in boxes))
+        return schedule | members | {f"box_lines[{n}]": lines for n, lines in boxes.items()}
 
     def _locals(self, users: list[Expression]) -> list[str]:
         needed = self.family.inputs_of(users)
@@ -63,7 +81,7 @@ class HostCode:
         return self._code(expression.tree, expression)
 
     def _code(self, node: ast.expr, whole: Expression) -> str:
-        kind = Checker(whole, self.family.plan_scope).kind(node).name
+        kind = Checker(whole, self._scope).kind(node).name
         if kind not in _TYPES:
             raise SpecError(
                 whole.place, f"in `{whole.text}`: a problem can meet only numbers, not {kind}"
@@ -101,10 +119,13 @@ class HostCode:
         raise SpecError(whole.place, f"`{ast.unparse(node)}` cannot depend on the problem")
 
     def _fact(self, name: str) -> str:
-        own = self.op.own
-        if own is None or name not in own.words:
-            return f"facts.{name}"
-        return f"facts.words[{own.words[name]}].{'real' if name in own.reals else 'whole'}"
+        declared = self.op.declared
+        if declared and self._in_words and name in declared.words:
+            member = "real" if name in declared.reals else "whole"
+            return f"facts.words[{declared.words[name]}].{member}"
+        if self._in_words and name in self.op.scheduled:
+            return f"facts.scheduled[{list(self.op.scheduled).index(name)}]"
+        return f"facts.{name}"
 
     def _compare(self, left: ast.expr, right: ast.expr, op: ast.cmpop, whole: Expression) -> str:
         subject = self._code(left, whole)

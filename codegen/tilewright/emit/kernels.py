@@ -6,15 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, partial
 
+from tilewright.emit.arguments import enclosed
 from tilewright.emit.host_code import HostCode
 from tilewright.emit.line_marks import with_line_directives
-from tilewright.emit.own_kernel import enclosed
 from tilewright.emit.shards import shard_by_hash
 from tilewright.emit.templates import Template
 from tilewright.errors import SpecError, unknown
 from tilewright.model.axis import Value
 from tilewright.model.catalog import Catalog
-from tilewright.model.family import Family, HelperUse
+from tilewright.model.family import Family
+from tilewright.model.op import Op
+from tilewright.model.op_file import MAX_HELPERS
 from tilewright.model.target import Target
 from tilewright.space.selection import Instance
 
@@ -28,6 +30,13 @@ class Kernel:
     constants: tuple[float, ...]
     helpers: dict[str, Kernel] = field(default_factory=dict)
     shard: int = -1
+
+    @property
+    def helper_slots(self) -> list[Kernel | None]:
+        """As in the host table."""
+        op = self.instance.family.op
+        found = [self.helpers.get(role) for role in (op.helpers if op else ())]
+        return found + [None] * (MAX_HELPERS - len(found))
 
     @property
     def dynamic_lds_bytes(self) -> int:
@@ -82,19 +91,25 @@ class FamilyEmitter:
         values = {**params, **family.constants, "id": instance_id, "target": target}
         values.update(zip(self._shown, results, strict=False))
         source = self._template.render(values)
-        if family.op and family.op.own:
-            source = enclosed(source, family.op.own, instance)
+        if family.op and family.op.declared:
+            source = enclosed(source, family.op, instance)
         source = with_line_directives(source, instance_id)
         return Kernel(instance, source, threads, lds_bytes, tuple(constants))
 
 
 def _advice_on_undefined(family: Family, name: str) -> str:
-    own = family.op and family.op.own
-    if own and name in [*own.sizes, *(t.name for t in own.tensors), *(s.name for s in own.scalars)]:
+    declared = family.op and family.op.declared
+    if declared and name in [*declared.numbers, *(tensor.name for tensor in declared.tensors)]:
         return f"it is known only at run time, where the kernel reads args.{name}"
     if name in family.plan_scope:
         return "it depends on the problem, and a template sees only the instance"
     return unknown("name", name, ["id", "family", "op", "target", *family.axes, *family.derived])
+
+
+def _structs_of(family: Family) -> object:
+    """Equal for families that read the same facts."""
+    op = family.op
+    return op and (op if op.is_generic else op.folder)
 
 
 emitter_of = cache(FamilyEmitter)
@@ -110,6 +125,10 @@ class TargetKernels:
         self.helpers = [self._helpers[name] for name in sorted(self._helpers)]
         self.shards = self._shard()
 
+    @property
+    def ops(self) -> list[Op]:
+        return list(dict.fromkeys(shard.family.op for shard in self.shards if shard.family.op))
+
     def _with_helpers(self, instance: Instance) -> Kernel:
         family = instance.family
         emitter = emitter_of(family)
@@ -119,12 +138,15 @@ class TargetKernels:
             if values[0]:
                 key = (family, role, values)
                 if key not in self._helper_by_use:
-                    self._helper_by_use[key] = self._helper(family.helpers[role], values[1:])
+                    self._helper_by_use[key] = self._helper(family, role, values[1:])
                 kernel.helpers[role] = self._helper_by_use[key]
         return kernel
 
-    def _helper(self, use: HelperUse, values: tuple[Value, ...]) -> Kernel:
+    def _helper(self, user: Family, role: str, values: tuple[Value, ...]) -> Kernel:
+        use = user.helpers[role]
         family = self._catalog.find(use.family, use.place)
+        if _structs_of(family) != _structs_of(user):
+            raise SpecError(use.place, f"{family.name} is for another op, with other arguments")
         params = dict(zip(use.values, values, strict=True))
         if not family.is_helper or params.keys() != family.axes.keys():
             raise SpecError(

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tilewright.declaration import Declaration
 from tilewright.dtypes import stored_as
 from tilewright.emit.kernels import Kernel, TargetKernels, emitter_of
+from tilewright.emit.planners import planners_for
 from tilewright.emit.templates import render
 from tilewright.errors import SpecError
 from tilewright.manifest import pack_name
 from tilewright.model.family import Family
-from tilewright.ops import HELPER_ROLES
-from tilewright.own_ops import OwnOp
+from tilewright.model.op import Op
 
-MAX_OWN_OPS = 256  # Kernel::variant numbers them
+MAX_DECLARED_OPS = 256  # Kernel::variant numbers them
 
 
-def own_ops_in(targets: Sequence[TargetKernels]) -> dict[OwnOp, Family]:
-    """The ops that family files declare, in the table's order, each with one of its families."""
+def ops_in(targets: Sequence[TargetKernels]) -> list[Op]:
+    return list(dict.fromkeys(op for target in targets for op in target.ops))
+
+
+def declarations_in(targets: Sequence[TargetKernels]) -> dict[Declaration, Family]:
+    """Of the ops with `arguments`, in the table's order, each with one of its families."""
     families = dict.fromkeys(shard.family for target in targets for shard in target.shards)
-    found = {family.op.own: family for family in families if family.op and family.op.own}
+    found = {family.op.declared: family for family in families if family.op and family.op.declared}
     ops = sorted(found, key=lambda op: op.name)
-    if len(ops) > MAX_OWN_OPS:
-        raise SpecError(found[ops[-1]].place, f"a library has at most {MAX_OWN_OPS} new ops")
+    if len(ops) > MAX_DECLARED_OPS:
+        raise SpecError(found[ops[-1]].place, f"a library has at most {MAX_DECLARED_OPS} new ops")
     return {op: found[op] for op in ops}
 
 
@@ -35,8 +40,8 @@ def render_table(name: str, targets: Sequence[TargetKernels], tuning: str = "") 
     target_number = {each.target.name: number for number, each in enumerate(targets)}
     kernel_number = {kernel: number for number, kernel in enumerate(kernels)}
 
-    own_ops = own_ops_in(targets)
-    own_keys = [op.key for op in own_ops]
+    declarations = declarations_in(targets)
+    keys = [op.key for op in declarations]
 
     ids: dict[str, int] = {}
     constants: dict[tuple[float, ...], int] = {}
@@ -51,12 +56,12 @@ def render_table(name: str, targets: Sequence[TargetKernels], tuning: str = "") 
             _check_exact(kernel)
             constants[kernel.constants] = constants_end
             constants_end += len(kernel.constants)
-        helpers = (kernel.helpers.get(role) for role in HELPER_ROLES)
+        helpers = kernel.helper_slots
         rows.append(
             f"{{{ids[instance.id]}, {constants[kernel.constants]}, "
             f"{target_number[instance.target.name]}, {family_number[instance.family]}, "
             f"{kernel.shard}, {kernel.threads}, {kernel.dynamic_lds_bytes}, "
-            f"{', '.join(map(str, signature_of(kernel, own_keys)))}, "
+            f"{', '.join(map(str, signature_of(kernel, keys)))}, "
             f"{{{', '.join(str(kernel_number[h] if h else -1) for h in helpers)}}}}}"
         )
 
@@ -69,7 +74,9 @@ def render_table(name: str, targets: Sequence[TargetKernels], tuning: str = "") 
         "table.cpp.j2",
         name=name,
         families=[emitter_of(family).host_code for family in families],
-        own_ops=[emitter_of(family).host_code for family in own_ops.values()],
+        declared=[emitter_of(family).host_code for family in declarations.values()],
+        keys=keys,
+        planners=planners_for(ops_in(targets)),
         ids=ids,
         constants=[", ".join([f"{value:.17g}" for value in row]) for row in constants if row],
         rows=rows,
@@ -88,10 +95,10 @@ def _check_exact(kernel: Kernel) -> None:
     raise SpecError(part.place, f"`{part.text}` is past 2**53 for {kernel.instance.id}")
 
 
-def signature_of(kernel: Kernel, own_keys: Sequence[int] = ()) -> tuple[int, int, int, int]:
+def signature_of(kernel: Kernel, keys: Sequence[int] = ()) -> tuple[int, int, int, int]:
     """The types' codes, the variant, and whether it adds atomically.
 
-    `own_keys` are those of the library's own ops, among which such an op's variant is its place.
+    `keys` are those of the library's declarations, among which such an op's variant is its place.
     """
     _, family, target, params = kernel.instance
     if family.is_helper or family.op is None:
@@ -103,8 +110,8 @@ def signature_of(kernel: Kernel, own_keys: Sequence[int] = ()) -> tuple[int, int
         raise SpecError(
             family.place, f"{target.name} has no 8-bit floats; add a rule on target.fp8"
         ) from None
-    if family.op.own:
-        variant = own_keys.index(family.op.own.key)
+    if declared := family.op.declared:
+        variant = [*keys, declared.key].index(declared.key)
     else:
         variant = family.op.variants.index(str(params[family.op.variant_axis]))
     return dtype.code, out_dtype.code, variant, int(params.get("write") == "atomic")

@@ -17,6 +17,7 @@ import jinja2.sandbox
 from tilewright import paths
 from tilewright.emit.line_marks import LineMarks
 from tilewright.errors import Place, SpecError
+from tilewright.model.op import camel_case
 from tilewright.text_file import read_text
 
 MAX_BYTES = 64 << 20
@@ -41,7 +42,9 @@ def cmake_string(text: object) -> str:
 def _load(folder: Path, name: str) -> tuple[str, str, Callable[[], bool]] | None:
     """A template's text, its file, and a test that the file is still the same."""
     parts = jinja2.loaders.split_template_path(name)  # which refuses `..`
-    for path in (root.joinpath(*parts) for root in (folder, paths.TEMPLATES)):
+    for path in (
+        root.joinpath(*parts) for root in (folder, paths.TEMPLATES, *paths.op_family_folders())
+    ):
         if path.is_file():
             break
     else:
@@ -57,11 +60,8 @@ def _load(folder: Path, name: str) -> tuple[str, str, Callable[[], bool]] | None
 @cache
 def _environment(folder: Path) -> jinja2.Environment:
     # A user's template may write text, and do nothing else.
-    kind = (
-        jinja2.Environment
-        if folder.resolve().is_relative_to(paths.TEMPLATES.resolve())
-        else jinja2.sandbox.SandboxedEnvironment
-    )
+    is_built_in = paths.is_built_in(folder)
+    kind = jinja2.Environment if is_built_in else jinja2.sandbox.SandboxedEnvironment
     environment = kind(
         loader=jinja2.FunctionLoader(partial(_load, folder)),
         undefined=jinja2.StrictUndefined,
@@ -69,9 +69,10 @@ def _environment(folder: Path) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         cache_size=-1,
-        extensions=[] if folder.is_relative_to(paths.TEMPLATES) else [LineMarks],
+        extensions=[] if is_built_in else [LineMarks],
     )
     environment.filters.update(
+        camel_case=camel_case,
         c_string=c_string,
         cmake_string=cmake_string,
         c_bool=lambda flag: "true" if flag else "false",

@@ -12,9 +12,9 @@ from tilewright.model.axis import Value
 from tilewright.model.catalog import Catalog
 from tilewright.model.family import Box
 from tilewright.model.spec import Choice, Entry, Workload
-from tilewright.ops import GEMM
 from tilewright.text_file import read_lines
-from tilewright.tuning.rows import DIRECTIONS, OwnRow, ReduceRow, WorkloadRow
+from tilewright.tuning.cells import GEMM
+from tilewright.tuning.rows import DIRECTIONS, DeclaredRow, ReduceRow, WorkloadRow
 from tilewright.tuning.tuning_file import Tuning, parse_tuning
 from tilewright.tuning.workload import Defaults, read_workload
 
@@ -38,7 +38,7 @@ def kind_of(row: WorkloadRow) -> Kind:
 
 def _variant_of(row: WorkloadRow) -> tuple[str, str]:
     """The axis that a row fixes besides the types, and its value."""
-    if isinstance(row, OwnRow):
+    if isinstance(row, DeclaredRow):
         return "dtype", row.dtype  # there is none
     return ("reduction", row.reduction) if isinstance(row, ReduceRow) else ("layout", row.layout)
 
@@ -109,7 +109,7 @@ class Demand:
             named.get("reduction", [usual.reduction]),
             named.get("out_dtype", [usual.out_dtype]),
         )
-        own = tuple({f.op.own: None for f, _ in self.entry.choices if f.op and f.op.own})
+        own = tuple({f.op.declared: None for f, _ in self.entry.choices if f.op and f.op.declared})
         return [
             Defaults(str(dtype), last, directions, layout, str(reduction), str(out_dtype), own)
             for dtype, last, layout, reduction, out_dtype in combinations

@@ -15,11 +15,14 @@ import numpy
 from numpy.typing import NDArray
 
 from tilewright import paths
+from tilewright.building.embedded import device_headers
 from tilewright.building.pack import render_identity
 from tilewright.building.toolchain import ADVICE, MissingTool, find_program
 from tilewright.emit.kernels import TargetKernels
-from tilewright.emit.table import render_table
+from tilewright.emit.planners import SOURCE, host_sources, render_planners
+from tilewright.emit.table import ops_in, render_table
 from tilewright.errors import InvalidProblem, SpecError, TilewrightError
+from tilewright.model.op import Op
 from tilewright.rtc import Cache, compile_program
 from tilewright.rtc.program import Program
 from tilewright.run.abi import Runtime
@@ -81,7 +84,9 @@ def judges_of(selection: Selection) -> Iterator[Mapping[str, Judge]]:
         if found
     ]
     with tempfile.TemporaryDirectory(prefix="tilewright-") as scratch:
-        module = _link(render_table(_NAME, targets, selection.tuning), Path(scratch))
+        module = _link(
+            render_table(_NAME, targets, selection.tuning), ops_in(targets), Path(scratch)
+        )
         runtime = Runtime(module, _NAME)
         yield {
             each.target.name: Judge(
@@ -91,16 +96,17 @@ def judges_of(selection: Selection) -> Iterator[Mapping[str, Judge]]:
         }
 
 
-def _link(table: bytes, scratch: Path) -> Path:
+def _link(table: bytes, ops: list[Op], scratch: Path) -> Path:
     """Each object comes from the run-time compiler's cache, so the runtime is compiled once."""
-    runtime = paths.ROOT / "runtime"
-    public = [*paths.INCLUDE.glob("*/*.h"), *paths.INCLUDE.glob("*/*.hpp")]
-    public += [p for part in ("device", "emu") for p in paths.INCLUDE.glob(f"*/{part}/*.hpp")]
-    headers = {path.name: path.read_text("utf-8") for path in runtime.glob("*.?pp")}
-    headers |= {str(path.relative_to(paths.INCLUDE)): path.read_text("utf-8") for path in public}
+    runtime, planners = paths.RUNTIME, render_planners(ops)
+    files = {str(path.relative_to(runtime)): path for path in runtime.rglob("*.?pp")}
+    files |= {str(p.relative_to(paths.INCLUDE)): p for p in paths.INCLUDE.glob("*/*.h*")}
+    headers = {name: path.read_text("utf-8") for name, path in (files | host_sources(ops)).items()}
+    headers |= device_headers(op.folder for op in ops if op.folder and not op.is_generic)
+    headers["ops.hpp"] = planners["ops.hpp"].decode()
     base = Program("", headers, (*_OPTIONS, "-c"), "host", "emulator")
-    units = sorted(runtime.glob("units/*.cpp"))
-    sources = [table.decode(), *(path.read_text("utf-8") for path in units)]
+    units = (headers[f"units/{name}.cpp"] for name in ("backends", "interface"))
+    sources = [table.decode(), planners[SOURCE].decode(), *units]
     objects = [scratch / f"{number}.o" for number in range(len(sources))]
     with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
         images = pool.map(compile_program, (replace(base, source=text) for text in sources))

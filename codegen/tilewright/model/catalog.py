@@ -1,55 +1,65 @@
-"""The families that a spec can name. Built-in ones are read only when asked for."""
+"""The ops and the families that a spec can name. Built-in families are read only when asked for."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 from tilewright import paths
 from tilewright.errors import Place, SpecError, TilewrightError, unknown
 from tilewright.model.family import Family, Params
-from tilewright.model.family_file import read_family
-from tilewright.ops import OPS
+from tilewright.model.family_file import FamilySource, sources_in
+from tilewright.model.op import Op, OpFolder
+from tilewright.model.op_file import built_in_folders, built_in_ops, read_ops
 
-_read_built_in = cache(read_family)
+Named = Iterable[tuple[Path, Place]]
+
+
+@cache
+def _built_in_sources(folder: OpFolder | None) -> list[FamilySource]:
+    """Those outside the op folders are for another library's templates, and have no op."""
+    files = folder.family_files() if folder else sorted(paths.FAMILIES.glob("*/*.yaml"))
+    return [source for path in files for source in sources_in(path, may_be_part=True)]
+
+
+@cache
+def _built_in_family(source: FamilySource) -> Family:
+    return source.read(built_in_ops())
 
 
 class Catalog:
-    def __init__(self, files: Iterable[tuple[Path, Place]] = ()) -> None:
-        # A built-in family lies in OP/NAME.yaml.
-        self._built_in = {path.stem: path for path in sorted(paths.FAMILIES.glob("*/*.yaml"))}
-        self._own: dict[str, Family] = {}
-        for path, place in files:
-            family = read_family(path, place)
-            if family.name in self.names():
-                raise SpecError(family.place, f"there is a family {family.name} already")
-            self._check_same_op(family)
-            self._own[family.name] = family
+    """A spec's own op hides a built-in one of that name, with its families."""
 
-    def _check_same_op(self, family: Family) -> None:
-        for other in self._own.values():
-            if other.constants["op"] == family.constants["op"] and other.op != family.op:
-                raise SpecError(
-                    family.place,
-                    f"{other.name} declares the op {other.constants['op']} otherwise. Keep "
-                    "`arguments`, `reference`, `tolerance` and `cases` in a file under `uses`.",
-                )
+    def __init__(self, family_files: Named = (), op_folders: Named = ()) -> None:
+        self._custom_ops: dict[str, Op] = {}
+        self.custom_folders: list[OpFolder] = []
+        for path, place in op_folders:
+            self._add_folder(read_ops(path, place), place)
+        files = [file for folder in self.custom_folders for file in folder.family_files()]
+        sources = [source for file in files for source in sources_in(file, may_be_part=True)]
+        sources += [source for path, place in family_files for source in sources_in(path, place)]
+        self._custom: dict[str, Family] = {}
+        for source in sorted(sources, key=lambda source: not source.declares_op):
+            self._add_family(source.read(self.ops))
 
-    def ops(self) -> list[str]:
-        own = (family.op.name for family in self._own.values() if family.op)
-        return list(dict.fromkeys([*OPS, *own]))
+    @property
+    def ops(self) -> dict[str, Op]:
+        return built_in_ops() | self._custom_ops
 
     def names(self) -> list[str]:
-        return [*self._built_in, *self._own]
+        return [*(source.name for source in self._built_in()), *self._custom]
 
-    def own(self) -> list[Family]:
-        return list(self._own.values())
+    def custom(self) -> list[Family]:
+        return list(self._custom.values())
 
     def find(self, name: str, place: Place) -> Family:
-        if name not in self.names():
-            raise SpecError(place, unknown("family", name, self.names()))
-        return self._own.get(name) or _read_built_in(self._built_in[name])
+        if name in self._custom:
+            return self._custom[name]
+        for source in self._built_in():
+            if source.name == name:
+                return _built_in_family(source)
+        raise SpecError(place, unknown("family", name, self.names()))
 
     def parse_id(self, text: str) -> tuple[Family, Params]:
         for name in self.names():
@@ -63,9 +73,44 @@ class Catalog:
         )
 
     def of_op(self, op: str) -> list[Family]:
-        built_in = [_read_built_in(p) for p in self._built_in.values() if p.parent.name == op]
+        """Without its helpers."""
+        folders = [] if op in self._custom_ops else [self.ops[op].folder]
+        built_in = [_built_in_family(s) for s in self._built_in(folders) if s.op_name == op]
         return [
             family
-            for family in [*built_in, *self._own.values()]
+            for family in [*built_in, *self._custom.values()]
             if family.op and family.op.name == op and not family.is_helper
         ]
+
+    def _built_in(self, folders: list[OpFolder | None] | None = None) -> Iterator[FamilySource]:
+        for folder in [*built_in_folders(), None] if folders is None else folders:
+            for source in _built_in_sources(folder):
+                if source.op_name not in self._custom_ops and source.name not in self._custom:
+                    yield source
+
+    def _add_folder(self, ops: list[Op], place: Place) -> None:
+        folder = ops[0].folder
+        assert folder
+        if any(other.name == folder.name for other in self.custom_folders):
+            raise SpecError(place, f"there is an op folder with the name {folder.name} already")
+        if folder.has_planner and any(each.name == folder.name for each in built_in_folders()):
+            raise SpecError(place, f"a built-in folder is called {folder.name}; set another `name`")
+        self.custom_folders.append(folder)
+        for op in ops:
+            if self._custom_ops.setdefault(op.name, op) is not op:
+                raise SpecError(place, f"another folder has the op {op.name} already")
+
+    def _add_family(self, family: Family) -> None:
+        op = family.op
+        if op and not op.folder and self._custom_ops.setdefault(op.name, op) != op:
+            raise SpecError(
+                family.place,
+                f"another file declares the op {op.name} otherwise. Declare it once, in the "
+                "op.yaml of an op folder.",
+            )
+        # A built-in family of another op is hidden, so that a release can add any name.
+        folders = [op.folder] if op and op.folder and op.folder.is_built_in else []
+        rivals = [source.name for source in self._built_in([*folders, None])]
+        if family.name in [*rivals, *self._custom]:
+            raise SpecError(family.place, f"there is a family {family.name} already")
+        self._custom[family.name] = family

@@ -12,9 +12,9 @@ from tilewright.errors import Place, SpecError
 from tilewright.model.axis import Axis, Value
 from tilewright.model.expression import Expression, Kind
 from tilewright.model.ids import IdScheme
+from tilewright.model.op import Op
 from tilewright.model.program import EVALUATION_ERRORS, Program
 from tilewright.model.target import Target
-from tilewright.ops import Op
 
 Params = dict[str, Value]
 Evaluator = Callable[[Target | None, Mapping[str, Value]], tuple[Any, ...]]

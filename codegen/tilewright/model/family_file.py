@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import keyword
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tilewright import paths
 from tilewright.dtypes import SIZES
 from tilewright.errors import Place, SpecError, unknown
-from tilewright.model import own_op_file
+from tilewright.model import declaration_file
 from tilewright.model.axis import Axis, Value, read_axis, read_choice, read_tie
 from tilewright.model.document import Node, checked_name, read_document
 from tilewright.model.expression import (
@@ -23,9 +25,10 @@ from tilewright.model.expression import (
     parse_expression,
 )
 from tilewright.model.family import Box, Family, HelperUse, Rule, in_dependency_order
+from tilewright.model.headers import read_header
 from tilewright.model.ids import IdScheme
+from tilewright.model.op import Op
 from tilewright.model.target import TARGET_SCOPE
-from tilewright.ops import OPS, Op, op_declared_as
 
 MAX_AXES = 200
 MAX_PARTS = 5000  # of a preset
@@ -35,24 +38,70 @@ _MERGED = (
     *("arguments", "axes", "derived", "rules", "offered"),
     *("requires", "presets", "launch", "helpers"),
 )
+# A family file may declare its op itself, with the simplest of op.yaml's keys.
+DECLARING_KEYS = ("reference", "tolerance", "cases")
 _SINGLE = (
     *("op", "helper", "id", "rank", "template", "includes", "early_start"),
-    *("shard_size", "compile_mib", *own_op_file.KEYS),
+    *("shard_size", "compile_mib", *DECLARING_KEYS),
 )
 _RESERVED = {"target", "family", "op", "id", "preset", "where", "each", *FUNCTIONS}
 _RESERVED |= {"targets", "workload", "tuning", "budget"}  # the other keys of a spec's entry
 
 
-def read_family(path: Path, named_at: Place | None = None) -> Family:
+@dataclass(eq=False)
+class FamilySource:
+    """One family of a file, with its parts merged, and not yet checked."""
+
+    name: str
+    op_name: str
+    files: list[Path]
+    layers: list[dict[str, Node]]  # the parts, then the file itself
+
+    @property
+    def declares_op(self) -> bool:
+        return any(layer["arguments"].mapping() for layer in self.layers if "arguments" in layer)
+
+    def read(self, ops: Mapping[str, Op]) -> Family:
+        return _read_family(self, ops)
+
+
+def sources_in(
+    path: Path, named_at: Place | None = None, may_be_part: bool = False
+) -> list[FamilySource]:
+    """A file has a family for each op that it names, and a part has none."""
     root = read_document(path, named_at)
+    if may_be_part and "family" not in root.mapping():
+        return []
     top = root.fields(["version", "family"], ["uses", *_MERGED, *_SINGLE])
     part_nodes = top["uses"].few_items("files") if "uses" in top else []
     part_paths = [_beside(node, path, paths.FAMILIES) for node in part_nodes]
     layers = [
-        read_document(part, node.place).fields(["version"], [*_MERGED, *_SINGLE])
+        _read_part(part, node.place).fields(["version"], [*_MERGED, *_SINGLE])
         for part, node in zip(part_paths, part_nodes, strict=True)
     ]
     layers.append(top)
+    named = [layer["op"] for layer in layers if "op" in layer]
+    op_names = [node.name() for node in named[-1].few_items("ops")] if named else []
+    names = [_for_op(top["family"], op_name) for op_name in op_names or [""]]
+    if len(set(names)) < len(names):
+        raise top["family"].error("with several ops, the family's name holds {op}")
+    pairs = zip(names, op_names or [""], strict=True)
+    return [FamilySource(*pair, [path, *part_paths], layers) for pair in pairs]
+
+
+def _for_op(name: Node, op_name: str) -> str:
+    return checked_name(name.text().lower().replace("{op}", op_name), name.place)
+
+
+def _read_part(path: Path, named_at: Place) -> Node:
+    return _built_in_part(path) if paths.is_built_in(path) else read_document(path, named_at)
+
+
+_built_in_part = cache(read_document)
+
+
+def _read_family(source: FamilySource, ops: Mapping[str, Op]) -> Family:
+    layers = source.layers
     single = {key: node for layer in layers for key, node in layer.items() if key not in _MERGED}
     merged: dict[str, dict[str, Node]] = {section: {} for section in _MERGED}
     for layer in layers:
@@ -60,11 +109,12 @@ def read_family(path: Path, named_at: Place | None = None) -> Family:
             merged[section] |= layer[section].mapping()
 
     for section in merged.keys() - {"axes", "presets"}:
-        Node(list(merged[section].values()), root.place).few_items(f"entries in `{section}`")
+        entries = Node(list(merged[section].values()), single["version"].place)
+        entries.few_items(f"entries in `{section}`")
 
-    family = _read_names(single, merged, [path, *part_paths])
-    if "reference" in single:
-        family.files.append(own_op_file.reference_path(single["reference"]))
+    op = _read_op(source.op_name, single, merged["arguments"], ops)
+    family = _read_names(source, op, single, merged)
+    family.files += declaration_file.script_paths(single)
     family.rules = _read_rules(merged["rules"], family.scope)
     family.offered = _read_rules(merged["offered"], family.scope)
     family.requires = _read_rules(merged["requires"], family.plan_scope)
@@ -93,41 +143,41 @@ def read_where(node: Node, family: Family) -> tuple[Rule, ...]:
     return tuple(Rule("where", check, check.text) for check in checks)
 
 
-def _beside(node: Node, path: Path, built_in: Path) -> Path:
+def _beside(node: Node, path: Path, shared: Path) -> Path:
     """A file beside `path`, or else one that ships with Tilewright."""
-    for folder in (path.parent, built_in):
+    for folder in (path.parent, shared, *paths.op_family_folders()):
         if (folder / node.path()).is_file():
             return folder / node.path()
     raise node.error(f"there is no file {path.parent / node.path()}")
 
 
-def _read_op(single: dict[str, Node], arguments: dict[str, Node]) -> Op | None:
+def _read_op(
+    name: str, single: dict[str, Node], arguments: dict[str, Node], ops: Mapping[str, Op]
+) -> Op | None:
     if not arguments:
-        for key in own_op_file.KEYS:
-            if key in single:
-                raise single[key].key_error(f"`{key}` is for a new op, which has `arguments`")
-    if "op" not in single:
+        for key in single.keys() & DECLARING_KEYS:
+            raise single[key].key_error(f"`{key}` is for a new op, which has `arguments`")
+    if not name:
         if arguments or "template" in single:
             key = "template" if "template" in single else "family"
             raise single[key].error("a family with a template or arguments needs an `op`")
         return None
-    name = single["op"].name()
-    if arguments and name in OPS:
-        raise single["op"].error(f"{name} is built in; drop `arguments`, or name a new op")
     if arguments:
-        return op_declared_as(own_op_file.read_own_op(name, arguments, single))
-    if name not in OPS:
-        raise single["op"].error(f"{unknown('op', name, OPS)}\nA new op declares `arguments`.")
-    return OPS[name]
+        return Op(name, None, declaration_file.read_declaration(name, arguments, single))
+    if name not in ops:
+        raise single["op"].error(
+            f"{unknown('op', name, ops)}\nA new op has a folder, which the spec names under `ops`."
+        )
+    return ops[name]
 
 
 def _read_names(
-    single: dict[str, Node], merged: dict[str, dict[str, Node]], files: list[Path]
+    source: FamilySource, op: Op | None, single: dict[str, Node], merged: dict[str, dict[str, Node]]
 ) -> Family:
-    name, place = single["family"].name(), single["family"].place
-    op = _read_op(single, merged["arguments"])
-    facts = dict.fromkeys(op.facts if op else (), INT)
-    facts |= dict.fromkeys(sorted(op.own.reals) if op and op.own else (), REAL)
+    name, files, place = source.name, list(source.files), single["family"].place
+    is_helper = "helper" in single and single["helper"].flag()
+    reals = op.declared.reals if op and op.declared and op.is_generic else ()
+    facts = {fact: REAL if fact in reals else INT for fact in (op.facts(is_helper) if op else ())}
     if not 0 < len(merged["axes"]) <= MAX_AXES:
         raise SpecError(place, f"a family has from 1 to {MAX_AXES} `axes`")
     taken = _RESERVED | facts.keys()
@@ -154,7 +204,6 @@ def _read_names(
         else:
             planned[key] = expression
 
-    is_helper = "helper" in single and single["helper"].flag()
     ids = IdScheme(name, axes, single.get("id"))
     family = Family(
         name, files, place, op, is_helper, axes, ids, derived, planned, scope, plan_scope
@@ -220,16 +269,12 @@ def _read_build(
     op = family.op
     assert op
     family.template = _beside(single["template"], family.files[0], paths.TEMPLATES)
-    if op.own:
+    if op.declared:
         family.includes.append("tilewright/device/convert.hpp")
+    if op.mappable.keys() & merged["launch"].keys():
+        family.includes.append("tilewright/device/tensor_map.hpp")
     for node in single["includes"].items() if "includes" in single else []:
-        headers = [str(path.relative_to(paths.INCLUDE)) for path in paths.INCLUDE.rglob("*.hpp")]
-        if node.text() not in headers:
-            message = unknown("header", node.text(), sorted(headers))
-            raise node.error(
-                f"{message}\nFor a file of your own, use the template's {{% include %}}"
-            )
-        family.includes.append(node.text())
+        family.includes.append(read_header(node, op.folder))
 
     for key in single.keys() & {"shard_size", "compile_mib"}:
         if not 0 < single[key].integer() < 2**31:
@@ -237,15 +282,15 @@ def _read_build(
         setattr(family, key, single[key].integer())
 
     launch = Node(merged["launch"], family.place)
-    for key, node in launch.fields(["threads", "lds_bytes"], op.schedule).items():
-        scope = family.plan_scope if key in op.schedule else family.scope
+    for key, node in launch.fields(["threads", "lds_bytes"], op.launch_keys).items():
+        scope = family.plan_scope if key in op.launch_keys else family.scope
         kinds = ("int", "real") if key == "cost" else ("int", "bool")
         family.launch[key] = read_expression(node, scope, *kinds)
     if family.is_helper:
         return
-    launch.fields(["threads", "lds_bytes", "blocks"], op.schedule)
+    launch.fields(["threads", "lds_bytes", "blocks"], op.launch_keys)
     needed: dict[str, Collection[str]] = {"dtype": SIZES, "out_dtype": SIZES}
-    if op.own:
+    if op.declared:
         _check_stage(family)
         # No array says that it holds tf32.
         stored = [name for name in SIZES if name != "tf32"]
@@ -266,9 +311,11 @@ def _read_build(
             name: read_expression(value, family.scope, "int", "text")
             for name, value in fields["values"].mapping().items()
         }
-        family.helpers[role] = HelperUse(fields["family"].name(), when, values, node.place)
+        family.helpers[role] = HelperUse(
+            _for_op(fields["family"], op.name), when, values, node.place
+        )
     adds = "write" in family.axes and "atomic" in family.axes["write"].values
-    missing = [role for role in op.helpers if "finish" in role and role not in family.helpers]
+    missing = [r for r, when in op.helpers.items() if when == "after" and r not in family.helpers]
     if missing and (adds or "splits" in family.launch):
         raise SpecError(
             family.place,

@@ -6,8 +6,16 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tilewright.errors import SpecError
-from tilewright.model.expression import FUNCTIONS, Expression
+from tilewright.errors import Place, SpecError
+from tilewright.model.expression import (
+    FUNCTIONS,
+    INT,
+    REAL,
+    TEXT,
+    Checker,
+    Expression,
+    parse_expression,
+)
 
 EVALUATION_ERRORS = (ArithmeticError, LookupError, ValueError)
 _FILE = "<expressions>"
@@ -48,3 +56,19 @@ class Program:
                 reason = f"no entry {error}" if isinstance(error, KeyError) else error
                 return SpecError(origin.place, f"`{origin.text}` fails with {values}: {reason}")
         return error
+
+
+def evaluate(text: str, values: Mapping[str, int | float | str], place: Place) -> float:
+    """One expression on its own, as a declaration holds it."""
+    expression = parse_expression(text, place)
+    kinds = {float: REAL, str: TEXT}
+    Checker(expression, {n: kinds.get(type(v), INT) for n, v in values.items()}).check(
+        "int", "real"
+    )
+    program = Program([], values)
+    program.add(f"return {expression.python}", expression)
+    try:
+        value: float = program.compile()()
+    except EVALUATION_ERRORS as error:
+        raise program.blame(error) from None
+    return value

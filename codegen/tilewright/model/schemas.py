@@ -10,8 +10,10 @@ from tilewright import paths
 from tilewright.errors import Place
 from tilewright.model.axis import Value
 from tilewright.model.catalog import Catalog
+from tilewright.model.family_file import DECLARING_KEYS
+from tilewright.model.op import GENERIC_SCHEDULE
+from tilewright.model.op_file import built_in_ops
 from tilewright.model.target import NATIVE, Targets
-from tilewright.ops import OPS, OWN_SCHEDULE
 
 Schema = dict[str, Any]
 
@@ -30,7 +32,7 @@ def spec_schema() -> Schema:
     for axis in (axis for family in families for axis in family.axes.values()):
         axes.setdefault(axis.name, {}).update(dict.fromkeys(axis.values))
     words = {
-        "op": list(OPS),
+        "op": list(built_in_ops()),
         "family": [family.name for family in families],
         "preset": sorted({preset for family in families for preset in family.presets}),
     }
@@ -49,20 +51,34 @@ def spec_schema() -> Schema:
     entry = {"$ref": "#/definitions/built_in_entry"}
     target_names = _some_of([NATIVE, *targets.names()], ":")
     schema["allOf"] = [
-        _unless("families", instances={"allOf": [entry], "items": entry}),
-        _unless("target_files", targets=target_names),
+        _unless(["families", "ops"], instances={"allOf": [entry], "items": entry}),
+        _unless(["target_files"], targets=target_names),
     ]
     return schema
 
 
 def family_schema() -> Schema:
     schema = stored_schema("family")
-    schema["properties"]["op"]["examples"] = list(OPS)
-    schema["allOf"] = [_launches(OWN_SCHEDULE, (), {"required": ["arguments"]})]
-    for op in OPS.values():
-        is_op = {"required": ["op"], "properties": {"op": {"const": op.name}}}
-        schema["allOf"].append(_launches(op.schedule, op.helpers, is_op))
+    schema["properties"]["op"]["examples"] = list(built_in_ops())
+    schema["allOf"] = [_launches(GENERIC_SCHEDULE, (), {"required": ["arguments"]})]
+    for op in built_in_ops().values():
+        if not op.declared:  # a spec's own op may have a declared one's name
+            is_op = {"required": ["op"], "properties": {"op": {"const": op.name}}}
+            schema["allOf"].append(_launches(op.launch_keys, op.helpers, is_op))
     return schema
+
+
+def op_schema() -> Schema:
+    """It shares the keys with which a family file can declare an op."""
+    schema, family = stored_schema("op"), stored_schema("family")
+    schema["definitions"] |= family["definitions"]
+    keys = schema["definitions"]["op"]["properties"]
+    keys |= {key: family["properties"][key] for key in ("arguments", *DECLARING_KEYS)}
+    schema["properties"] |= keys
+    return schema
+
+
+SCHEMAS = {"spec": spec_schema, "family": family_schema, "op": op_schema}
 
 
 def _some_of(values: Sequence[Value], marks: str = "") -> Schema:
@@ -71,8 +87,9 @@ def _some_of(values: Sequence[Value], marks: str = "") -> Schema:
     return {"anyOf": [one, {"type": "array", "items": one}, {"type": "object"}]}
 
 
-def _unless(key: str, **properties: Schema) -> Schema:
-    return {"if": {"not": {"required": [key]}}, "then": {"properties": properties}}
+def _unless(keys: Iterable[str], **properties: Schema) -> Schema:
+    given = {"anyOf": [{"required": [key]} for key in keys]}
+    return {"if": {"not": given}, "then": {"properties": properties}}
 
 
 def _launches(schedule: Iterable[str], roles: Iterable[str], when: Schema) -> Schema:

@@ -15,8 +15,8 @@ from tilewright.model.catalog import Catalog
 from tilewright.model.document import Node, read_document
 from tilewright.model.expression import Checker, Expression, Kind, parse_expression
 from tilewright.model.family import Box, Family, Rule
+from tilewright.model.op_file import built_in_ops
 from tilewright.model.target import Target, Targets
-from tilewright.ops import OPS
 
 _ENTRY_KEYS = ("op", "family", "preset", "where", "targets", "workload", "tuning", "budget")
 # CMake's own names, the system libraries that a library links, and Tilewright's prefixes.
@@ -74,14 +74,16 @@ class Spec:
 
 def read_spec(path: Path) -> Spec:
     root = read_document(path)
-    top = root.fields(["version", "name", "instances"], ["targets", "families", "target_files"])
+    top = root.fields(
+        ["version", "name", "instances"], ["targets", "ops", "families", "target_files"]
+    )
 
     def files(key: str) -> list[tuple[Path, Place]]:
         nodes = top[key].few_items("files") if key in top else []
         return [_file_beside(path, node) for node in nodes]
 
     name = library_name(top["name"].text(), top["name"].place)
-    targets, catalog = Targets(files("target_files")), Catalog(files("families"))
+    targets, catalog = Targets(files("target_files")), Catalog(files("families"), files("ops"))
     distinct = {id(node.value): node for node in top["instances"].items()}  # an alias adds nothing
     entries = [_read_entry(node, catalog, targets, path) for node in distinct.values()]
     if not entries:
@@ -225,7 +227,7 @@ def _fallbacks(families: list[Family], named: Node | None, catalog: Catalog) -> 
 
 def _families_of(node: Node, catalog: Catalog) -> list[Family]:
     fields = node.mapping()
-    op = fields["op"].choice("op", catalog.ops()) if "op" in fields else None
+    op = fields["op"].choice("op", catalog.ops) if "op" in fields else None
     if "family" in fields:
         family = catalog.find(fields["family"].text().lower(), fields["family"].place)
         if family.is_helper:
@@ -235,8 +237,10 @@ def _families_of(node: Node, catalog: Catalog) -> list[Family]:
         return [family]
     if op:
         return catalog.of_op(op)
-    families = [family for op in OPS for family in catalog.of_op(op)]
+    families = [family for op in built_in_ops() for family in catalog.of_op(op)]
     if "workload" in fields:
         return families
-    node.fields([], [*_ENTRY_KEYS, *(name for f in [*families, *catalog.own()] for name in f.axes)])
+    node.fields(
+        [], [*_ENTRY_KEYS, *(name for f in [*families, *catalog.custom()] for name in f.axes)]
+    )
     raise node.error("an entry needs `op` or `family`, or a `workload`")

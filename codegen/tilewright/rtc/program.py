@@ -38,7 +38,9 @@ def program_of_kernel(kernel: Kernel) -> Program:
     _, family, target, _ = kernel.instance
     source = render("kernel.hpp.j2", family=family, kernel=kernel).decode()
     options = run_time_options(target.backend, target.architecture, target.generation)
-    return Program(source, device_headers(), options, target.architecture, target.backend)
+    folder = family.op and family.op.folder
+    headers = device_headers([folder] if folder else [])
+    return Program(source, headers, options, target.architecture, target.backend)
 
 
 def kernels_of(instance_id: str, target_name: str, spec: SpecPath = None) -> TargetKernels:

@@ -4,88 +4,21 @@ from __future__ import annotations
 
 import ctypes
 import os
-import struct
 from collections.abc import Sequence
-from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilewright import elf
+from tilewright.c_interface import CONSTANTS, MAX_RANK, c_type, enumerators
 from tilewright.errors import InvalidProblem, TilewrightError, Unsupported
 from tilewright.run import interrupt
 
-ABI_VERSION = 1
-MAX_RANK = 6
-BACKENDS = ("hip", "cuda", "emulator")
+ABI_VERSION = CONSTANTS["TW_ABI_VERSION"]
+BACKENDS = enumerators("tw_backend")
 TIMERS = ("none", "gpu", "cpu")
-
-# A problem is its header, its pointers, and then the rest.
-HEADER = struct.Struct("=4iq")
-GEMM_POINTERS, GEMM_REST = struct.Struct("=6Q"), struct.Struct("=13q2di4x")
-REDUCE_POINTERS, REDUCE_REST = struct.Struct("=2Q"), struct.Struct("=2iI4x18q")
-
-_ERRORS = {1: Unsupported, 2: InvalidProblem}
-_INT_OUT = POINTER(c_int)
-
-
-class _InstanceInfo(ctypes.Structure):
-    _fields_ = (
-        *(("id", c_char_p), ("family", c_char_p)),
-        *((name, c_int) for name in ("op", "target", "dtype", "out_dtype", "uses_atomics")),
-        ("variant", c_int),
-    )
-
-
-class Verdict(ctypes.Structure):
-    _fields_ = (("rule", c_char_p), ("why", c_char_p), ("nanoseconds", ctypes.c_double))
-
-
-class Plan(ctypes.Structure):
-    _fields_ = (
-        *(("splits", ctypes.c_int64), ("workspace_bytes", c_size_t)),
-        ("partial_bytes", c_size_t),
-    )
-
-
-class _Call(ctypes.Structure):
-    _fields_ = (
-        *(("instance", c_int), ("problem", c_char_p)),
-        *(("workspace", c_void_p), ("workspace_bytes", c_size_t)),
-    )
-
-
-class _Timing(ctypes.Structure):
-    _fields_ = (
-        *((name, c_int) for name in ("timer", "warmup", "repeats")),
-        ("rotation_bytes", c_size_t),
-    )
-
-
-class _Row(ctypes.Structure):
-    _fields_ = (
-        *(("family", c_char_p), ("host_code", c_void_p)),
-        *(("constants", POINTER(ctypes.c_double)), ("helpers", POINTER(c_int))),
-        *(("constant_count", c_int), ("helper_count", c_int), ("signature", c_int * 4)),
-    )
-
-
-class _Code(ctypes.Structure):
-    _fields_ = (
-        *(("name", c_char_p), ("image", c_char_p), ("image_bytes", c_size_t)),
-        *((name, c_int) for name in ("target", "threads", "dynamic_lds_bytes")),
-        ("row", POINTER(_Row)),
-    )
-
-
-class _Step(ctypes.Structure):
-    _fields_ = (
-        *(("id", c_char_p), ("blocks", ctypes.c_uint32)),
-        *(("threads", c_int), ("dynamic_lds_bytes", c_int)),
-        *(("data", c_void_p), ("bytes", c_size_t)),
-    )
-
-
-_StepVisitor = CFUNCTYPE(None, POINTER(_Step), c_void_p)
+_ERRORS = {CONSTANTS["TW_UNSUPPORTED"]: Unsupported, CONSTANTS["TW_INVALID"]: InvalidProblem}
+_Table, _Call, _Timing = map(c_type, ("tw_library", "tw_call", "tw_timing"))
 
 
 class Step(NamedTuple):
@@ -129,44 +62,6 @@ class Timing(NamedTuple):
     rotation_bytes: int = 0
 
 
-class _Table(ctypes.Structure):
-    _fields_ = (
-        ("abi_version", ctypes.c_uint32),
-        ("table_bytes", ctypes.c_uint32),
-        ("name", c_char_p),
-        ("build_id", c_char_p),
-        ("target_count", c_int),
-        ("instance_count", c_int),
-        ("last_error", CFUNCTYPE(c_char_p)),
-        ("target_info", c_void_p),
-        ("instance_info", CFUNCTYPE(c_int, c_int, POINTER(_InstanceInfo))),
-        ("find", c_void_p),
-        ("device_target", CFUNCTYPE(c_int, c_int, _INT_OUT)),
-        ("supports", CFUNCTYPE(c_int, c_int, c_char_p, POINTER(c_size_t))),
-        ("select", CFUNCTYPE(c_int, c_int, c_char_p, _INT_OUT, c_int, _INT_OUT)),
-        ("prepare", CFUNCTYPE(c_int, c_int)),
-        ("run", CFUNCTYPE(c_int, c_int, c_char_p, c_void_p, c_size_t, c_void_p)),
-        ("allocate", CFUNCTYPE(c_int, c_int, c_size_t, POINTER(c_void_p))),
-        ("release", CFUNCTYPE(c_int, c_int, c_void_p)),
-        ("copy", CFUNCTYPE(c_int, c_int, c_void_p, c_void_p, c_size_t)),
-        ("launch", CFUNCTYPE(c_int, POINTER(_Call), c_int, POINTER(_Timing), c_void_p, c_void_p)),
-        ("use_tuning", CFUNCTYPE(c_int, c_char_p)),
-        ("tuning_key", CFUNCTYPE(c_int, c_int, c_char_p, POINTER(c_char_p))),
-        ("source", c_void_p),
-        ("steps", CFUNCTYPE(c_int, POINTER(_Call), _StepVisitor, c_void_p)),
-        ("add_kernel", CFUNCTYPE(c_int, POINTER(_Code), _INT_OUT)),
-        ("launch_kernel", CFUNCTYPE(c_int, c_int, ctypes.c_uint32, c_void_p, c_int, c_void_p)),
-        ("assess", CFUNCTYPE(c_int, c_int, c_char_p, POINTER(Verdict))),
-        ("describe", CFUNCTYPE(c_int, c_char_p, POINTER(c_char_p))),
-        ("shape", CFUNCTYPE(c_int, c_char_p, c_char_p, POINTER(ctypes.c_int64), _INT_OUT)),
-        # An older library's table ends before these: see table_bytes.
-        ("plan", CFUNCTYPE(c_int, c_int, c_char_p, POINTER(Plan))),
-        ("allocate_async", CFUNCTYPE(c_int, c_int, c_size_t, c_void_p, POINTER(c_void_p))),
-        ("release_async", CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)),
-        ("set_interrupt", CFUNCTYPE(None, interrupt.Interrupt)),
-    )
-
-
 _versions_seen: dict[Path, list[int]] = {}
 
 
@@ -208,7 +103,7 @@ class Runtime:
             raise _ERRORS.get(status, TilewrightError)(message)
 
     def instance_id(self, instance: int) -> str:
-        info = _InstanceInfo()
+        info = c_type("tw_instance_info")()
         self._check(self._table.instance_info(instance, byref(info)))
         return str(info.id.decode())
 
@@ -228,9 +123,9 @@ class Runtime:
         self._check(self._table.select(target, problem, instances, most, byref(count)))
         return list(instances[: count.value])
 
-    def assess(self, target: int, problem: bytes, instance_count: int) -> ctypes.Array[Verdict]:
+    def assess(self, target: int, problem: bytes, instance_count: int) -> ctypes.Array[Any]:
         """`instance_count` is the target's."""
-        verdicts = (Verdict * instance_count)()
+        verdicts: ctypes.Array[Any] = (c_type("tw_verdict") * instance_count)()
         self._check(self._table.assess(target, problem, verdicts))
         return verdicts
 
@@ -268,18 +163,19 @@ class Runtime:
             shape = (step.blocks, step.threads, step.dynamic_lds_bytes)
             steps.append(Step((step.id or b"").decode(), *shape, argument, zeroed, buffers))
 
-        self._check(self._table.steps(byref(_Call(*call)), _StepVisitor(keep), None))
+        self._check(self._table.steps(byref(_Call(*call)), c_type("tw_step_visitor")(keep), None))
         return steps
 
     def add_kernel(self, target: int, code: Code, row: Row | None = None) -> int:
         name, image, threads, lds_bytes = code
-        added, number = _Code(name.encode(), image, len(image), target, threads, lds_bytes), c_int()
+        held, number = ctypes.cast(c_char_p(image), c_void_p), c_int()
+        added = c_type("tw_code")(name.encode(), held, len(image), target, threads, lds_bytes)
         if row:
             constants = (ctypes.c_double * len(row.constants))(*row.constants)
             helpers = (c_int * len(row.helpers))(*row.helpers)
             lists = (constants, helpers, len(constants), len(helpers))
             added.row = ctypes.pointer(
-                _Row(row.family.encode(), row.host_code, *lists, row.signature)
+                c_type("tw_table_row")(row.family.encode(), row.host_code, *lists, *row.signature)
             )
         self._check(self._table.add_kernel(byref(added), byref(number)))
         return number.value

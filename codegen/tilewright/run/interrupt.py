@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Generator
-from ctypes import CFUNCTYPE, c_int
 
-Interrupt = CFUNCTYPE(c_int)  # tw_interrupt
+from tilewright.c_interface import c_type
+
 _raised: list[BaseException] = []
 
 
@@ -30,4 +30,4 @@ def raise_what_interrupted() -> None:
 
 _watcher = _watch()
 next(_watcher)
-should_stop = Interrupt(_watcher.__next__)
+should_stop = c_type("tw_interrupt")(_watcher.__next__)

@@ -8,14 +8,13 @@ from functools import cache
 
 from tilewright import paths
 from tilewright.building.embedded import release_id
+from tilewright.declaration import declarations_of
 from tilewright.emit.kernels import Kernel, TargetKernels
+from tilewright.emit.planners import render_planners
 from tilewright.emit.table import render_table, signature_of
 from tilewright.emit.templates import render
 from tilewright.errors import TilewrightError, Unsupported
 from tilewright.manifest import Manifest
-from tilewright.model.catalog import Catalog
-from tilewright.ops import HELPER_ROLES
-from tilewright.own_ops import own_ops_of
 from tilewright.rtc import Program, compile_program
 from tilewright.rtc.bridge import load_shared_object
 from tilewright.rtc.program import SpecPath, kernels_of, program_of_kernel
@@ -32,10 +31,10 @@ class Jit:
             )
         self._runtime, self._spec = runtime, spec
         self._targets = [target["name"] for target in manifest["targets"]]
-        self._own_keys = [op.key for op in own_ops_of(manifest).values()]
-        # A user's family may have changed since the build, so its host code is compiled anew.
-        built = {row["family"] for row in [*manifest["instances"], *manifest["helpers"]]}
-        self._current_families = built.intersection(Catalog().names())
+        self._declared = declarations_of(manifest)
+        self._keys = [op.key for op in self._declared.values()]
+        rows = [*manifest["instances"], *manifest["helpers"]]
+        self._built_families = {row["family"] for row in rows}
 
     def add(self, instance_id: str, target: str) -> int:
         """What the C interface calls the instance from now on."""
@@ -44,7 +43,9 @@ class Jit:
         if kernel.instance.family.is_helper:
             raise Unsupported(f"{instance_id} is a helper; it comes with its instances")
         op = kernel.instance.family.op
-        if op and op.own and op.own.key not in self._own_keys:
+        # A built-in op can be added too, unless the library has another of its name.
+        can_add = op and op.folder and op.folder.is_built_in and op.name not in self._declared
+        if op and op.declared and op.declared.key not in self._keys and not can_add:
             raise Unsupported(
                 f"the library was not built with {op.name} and these `arguments`; build it again"
             )
@@ -53,13 +54,12 @@ class Jit:
     def _add(self, kernel: Kernel, kernels: TargetKernels) -> int:
         kernel_id, family, target, _ = kernel.instance
         image = compile_program(program_of_kernel(kernel))
-        helpers = [
-            self._add(h, kernels) if (h := kernel.helpers.get(role)) else -1
-            for role in HELPER_ROLES
-        ]
+        helpers = [self._add(each, kernels) if each else -1 for each in kernel.helper_slots]
         host_code = 0
-        if family.name not in self._current_families:
-            host_code = _host_code(render_table("jit", [kernels]))(family.name.encode())
+        # A user's family may have changed since the build, so its host code is compiled anew.
+        if family.name not in self._built_families or not paths.is_built_in(family.files[0]):
+            structs = render_planners(kernels.ops)["ops.hpp"]
+            host_code = _host_code(render_table("jit", [kernels]), structs)(family.name.encode())
         return self._runtime.add_kernel(
             self._targets.index(target.name),
             Code(kernel_id, image, kernel.threads, kernel.dynamic_lds_bytes),
@@ -68,19 +68,18 @@ class Jit:
                 host_code,
                 kernel.constants,
                 helpers,
-                signature_of(kernel, self._own_keys),
+                signature_of(kernel, self._keys),
             ),
         )
 
 
 @cache
-def _host_code(table: bytes) -> Callable[[bytes], int]:
+def _host_code(table: bytes, structs: bytes) -> Callable[[bytes], int]:
     """From a family's name to its checks and schedule, as built by the host's compiler."""
-    headers = {
-        path.name: path.read_text("utf-8") for path in (paths.ROOT / "runtime").glob("*.hpp")
-    }
+    headers = {path.name: path.read_text("utf-8") for path in paths.RUNTIME.glob("*.hpp")}
     for path in paths.INCLUDE.glob("tilewright/*.h"):
         headers[f"tilewright/{path.name}"] = path.read_text("utf-8")
+    headers["ops.hpp"] = structs.decode()
     source = (table + render("family.cpp.j2")).decode()
     image = compile_program(Program(source, headers, _HOST_OPTIONS, "host", "emulator"))
     find = load_shared_object(image).tw_host_code

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from types import MethodType
 from typing import Any, NamedTuple
 
 from tilewright import manifest
+from tilewright.declaration import declarations_of, out_dtypes_of
 from tilewright.dtypes import Dtype, stored_as
 from tilewright.errors import InvalidProblem, TilewrightError, Unsupported, unknown
-from tilewright.ops import OPS
-from tilewright.own_ops import out_dtypes_of, own_ops_of
+from tilewright.model.op_file import built_in_ops
 from tilewright.run.abi import Call, Code, Runtime, Step
 from tilewright.run.arrays import Array, Framework, framework_of
+from tilewright.run.declared_operation import DeclaredOperation
+from tilewright.run.declared_problems import DeclaredProblems
 from tilewright.run.kernel import Kernel, StepArgument
-from tilewright.run.operations import Instance, Operations, ProblemMaker
-from tilewright.run.own_operation import OwnOperation, OwnProblems
+from tilewright.run.operation import Instance, ProblemMaker
 from tilewright.run.problems import Problem, hashable
+from tilewright.run.scripts import function_of
 
 __all__ = ["Instance", "Library"]
 
@@ -31,7 +35,7 @@ class _Plan(NamedTuple):
     workspace_bytes: int
 
 
-class Library(Operations):
+class Library:
     def __init__(
         self,
         directory: str | os.PathLike[str],
@@ -67,17 +71,54 @@ class Library(Operations):
         self._jit = jit
         self._recorded: list[Step] | None = None
         self._plans: dict[Hashable, _Plan] = {}
-        own = own_ops_of(self.manifest)
-        outs = out_dtypes_of(row for row in self.manifest["instances"] if row["op"] in own)
-        self._own_ops = {name: OwnProblems(op, self.runtime, outs) for name, op in own.items()}
-        for name in self._own_ops.keys() - dir(self):
-            setattr(self, name, self.op(name))
+        self.declarations = declarations_of(self.manifest)
+        self._problems: dict[str, DeclaredProblems] = {}
 
-    def op(self, name: str) -> OwnOperation:
-        """An op that a family file declared. It is also a method, if its name is free."""
-        if name not in self._own_ops:
-            raise TilewrightError(unknown(f"op of {self.name}'s own", name, self._own_ops))
-        return OwnOperation(self._own_ops[name], self._call)
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_") or "declarations" not in vars(self) or name not in self._op_names():
+            raise AttributeError(f"a Library has no attribute or op {name!r}")
+        setattr(self, name, method := self.op(name))
+        return method
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self._op_names()})
+
+    def op(self, name: str) -> Callable[..., Any]:
+        """The function that runs an op. It is also a method, if its name is free."""
+        if name not in self.declarations:
+            if name not in built_in_ops():
+                raise TilewrightError(unknown(f"op of {self.name}", name, self._op_names()))
+            op = built_in_ops()[name]
+            if op.folder and not op.declared:
+                return MethodType(getattr(op.folder.module("frontend"), name), self._launch)
+        operation = self.declared_op(name)
+        frontend = operation.problems.op.frontend
+        return MethodType(function_of(frontend), operation) if frontend else operation
+
+    def declared_op(self, name: str) -> DeclaredOperation:
+        """An op with `arguments`, called as they declare it, without its frontend."""
+        if name not in self._problems:
+            declared = self.declarations.get(name) or built_in_ops()[name].declared
+            assert declared
+            outs = out_dtypes_of(row for row in self.manifest["instances"] if row["op"] == name)
+            self._problems[name] = DeclaredProblems(declared, self.runtime, outs)
+
+        def launch_unbuilt(
+            problems: Any, arrays: Any, options: Any, instance: Any, *more: Any
+        ) -> Any:
+            if instance is None:
+                raise Unsupported(f"{self.name} has no {name}; add `- op: {name}` to its spec")
+            return self._launch(problems, arrays, options, instance, *more)
+
+        launch: Any = self._launch if name in self.declarations else launch_unbuilt
+        return DeclaredOperation(self._problems[name], launch)
+
+    def fp8_of(self, target: str) -> str:
+        """The target's encoding of f8 and bf8."""
+        return str(self.manifest["targets"][self.targets.index(target)]["fp8"])
+
+    def _op_names(self) -> list[str]:
+        return [*self.declarations, *built_in_ops()]
 
     def instances(self, **wanted: object) -> list[Instance]:
         """Filter by id, op, family, target or any axis. A list means any of its values."""
@@ -108,11 +149,9 @@ class Library(Operations):
 
     def steps(self, op: str, *arguments: Any, **options: Any) -> list[Step]:
         """What the op's method would launch for these arguments, in order. Nothing runs."""
-        if op not in OPS and op not in self._own_ops:
-            raise TilewrightError(unknown("op", op, [*OPS, *self._own_ops]))
         recorder = copy.copy(self)
         recorder._recorded = []
-        (getattr(recorder, op) if op in OPS else recorder.op(op))(*arguments, **options)
+        recorder.op(op)(*arguments, **options)
         return recorder._recorded
 
     def kernel(
@@ -130,7 +169,7 @@ class Library(Operations):
 
     def dtypes_of(self, instance: Instance) -> tuple[Dtype, Dtype]:
         """Its input and output types, with f8 and bf8 in its target's encoding."""
-        fp8 = self.manifest["targets"][self.targets.index(instance.target)]["fp8"]
+        fp8 = self.fp8_of(instance.target)
         dtype = str(instance.params["dtype"])
         out_dtype = str(instance.params.get("out_dtype", dtype))
         return stored_as(dtype, fp8), stored_as(out_dtype, fp8)
@@ -158,17 +197,20 @@ class Library(Operations):
             self._numbers[instance_id, target] = jit.add(instance_id, target)
         return self._numbers[instance_id, target]
 
-    def _call(
+    def _launch(
         self,
         problems: ProblemMaker,
         arrays: Sequence[Array],
-        output_slot: int,
         options: Hashable,
         instance: str | Instance | None,
         scalars: Iterable[Any] = (),
     ) -> Array:
-        framework = framework_of(arrays[0].__class__)
-        device = framework.device(arrays[0])
+        """See operation.Launcher."""
+        first = arrays[0]
+        if first is None:
+            first = next((array for array in arrays if array is not None), None)
+        framework = framework_of(first.__class__)
+        device = framework.device(first)
         addresses = [0] * len(arrays)
         key: list[Hashable] = [options, instance]
         for slot, array in enumerate(arrays):
@@ -177,9 +219,6 @@ class Library(Operations):
                     raise InvalidProblem("the arrays come from different array libraries")
                 addresses[slot] = address = framework.pointer(array)
                 key += (slot, address % 16, framework.signature(array))
-        output = arrays[output_slot]
-        if output is not None and not framework.is_writable(output):
-            raise InvalidProblem("out is read-only")
 
         with framework.current(device):
             try:
@@ -191,18 +230,22 @@ class Library(Operations):
                 if any(a is not None and framework.device(a) != device for a in arrays):
                     raise InvalidProblem("the arrays are on different devices")
                 views = [None if array is None else framework.view(array) for array in arrays]
-                plan = self._plan(problems(views, options), addresses, instance, framework, device)
+                plan = self._plan(
+                    partial(problems, views, options), addresses, instance, framework, device
+                )
                 if len(self._plans) >= MAX_CACHED_PLANS:
                     self._plans.clear()
                 self._plans[frozen] = plan
             number, problem, size = plan
-            if output is None:
-                output = framework.empty(problem.output, device)
-                addresses[output_slot] = framework.pointer(output)
-            written: tuple[Array, ...] = (output,)
-            if problem.further_outputs:
-                further = _further_outputs(problem, arrays, addresses, framework, device)
-                output = written = (output, *further)
+            written = []
+            for slot, view in problem.outputs:
+                if (output := arrays[slot]) is None:
+                    output = framework.empty(view, device)
+                    addresses[slot] = framework.pointer(output)
+                elif not framework.is_writable(output):
+                    raise InvalidProblem("out is read-only")
+                written.append(output)
+            result = tuple(written) if len(written) > 1 else output
             workspace = framework.workspace(size, device) if size else None
             scratch = framework.pointer(workspace) if size else 0
             packed = problem.at(addresses)
@@ -213,13 +256,13 @@ class Library(Operations):
                 call, read = Call(number, packed, scratch, size), (*arrays, *scalars)
                 self._recorded += (
                     step._replace(argument=StepArgument.of(step.argument, read, written))
-                    for step in self.runtime.steps(call, (output, workspace))
+                    for step in self.runtime.steps(call, (result, workspace))
                 )
-        return output
+        return result
 
     def _plan(
         self,
-        problems: Iterator[Problem],
+        problems: Callable[[str], Iterator[Problem]],
         addresses: list[int],
         instance: str | Instance | None,
         framework: Framework,
@@ -229,14 +272,19 @@ class Library(Operations):
         target = instance.target if isinstance(instance, Instance) else self.target_for(backend)
         if self.backends.get(target, backend) != backend:
             raise Unsupported(_wrong_place(target, backend))
+        # First, since compiling an instance may bring its op into the library.
+        named = (
+            None
+            if instance is None
+            else self._number(getattr(instance, "id", str(instance)), target)
+        )
         refusals = []
-        for problem in problems:
+        for problem in problems(self.fp8_of(target)):
             packed = problem.at(addresses)
             try:
-                if instance is None:
+                number = named
+                if number is None:
                     (number,) = self.runtime.select(self.targets.index(target), packed, 1)
-                else:
-                    number = self._number(getattr(instance, "id", str(instance)), target)
                 return _Plan(number, problem, self.runtime.workspace_bytes(number, packed))
             except Unsupported as refusal:
                 refusals.append(refusal)
@@ -253,23 +301,6 @@ def _plain(options: Any, instance: object) -> Any:
         except TypeError:
             raise InvalidProblem(f"{name} cannot be {value!r}") from None
     return plain
-
-
-def _further_outputs(
-    problem: Problem,
-    arrays: Sequence[Array],
-    addresses: list[int],
-    framework: Framework,
-    device: int,
-) -> list[Array]:
-    """Makes those that were not given, and enters their addresses."""
-    outputs = []
-    for slot, view in problem.further_outputs:
-        outputs.append(framework.empty(view, device) if arrays[slot] is None else arrays[slot])
-        if not framework.is_writable(outputs[-1]):
-            raise InvalidProblem("out is read-only")
-        addresses[slot] = framework.pointer(outputs[-1])
-    return outputs
 
 
 def _wrong_place(target: str, backend: str) -> str:

@@ -11,7 +11,6 @@ from tilewright.errors import SpecError
 from tilewright.model.family import Family, Params, Rule
 from tilewright.model.spec import Entry, Spec
 from tilewright.model.target import Target
-from tilewright.ops import OPS
 from tilewright.space.search import MAX_POINTS, Outcome, Search, decoder, strides_of
 
 MAX_INSTANCES = 500_000  # in a library
@@ -88,7 +87,8 @@ class Selection:
     def instances(self, target: Target) -> Iterator[Instance]:
         """Op by op, the highest rank first. No spec can change the order of two instances."""
         families = self.families()
-        ops = [*OPS, *sorted(family.constants["op"] for family in families)]
+        order = sorted((family.op.code, family.op.name) for family in families if family.op)
+        ops = [name for _, name in order]
         keys: list[tuple[int, float, int, int]] = []
         for family, points in self.points[target].items():
             op = ops.index(family.op.name) if family.op else len(ops)

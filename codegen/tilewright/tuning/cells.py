@@ -8,24 +8,26 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from tilewright.c_interface import MAX_RANK
+from tilewright.declaration import Declaration, Number, out_dtypes_of
 from tilewright.dtypes import SIZES
 from tilewright.errors import Place, SpecError, unknown
-from tilewright.ops import CONV_LAYOUTS, GEMM, REDUCTIONS
-from tilewright.own_ops import Number, OwnOp, out_dtypes_of
-from tilewright.run.abi import MAX_RANK
-from tilewright.run.conv_problems import Window
+from tilewright.model.op_file import built_in_ops
+from tilewright.ops.conv.problems import Window
+from tilewright.ops.conv.reference import ConvShape
+from tilewright.ops.reduce.frontend import REDUCTIONS
 from tilewright.tuning.rows import (
     DIRECTIONS,
     ConvRow,
+    DeclaredRow,
     GemmRow,
-    OwnRow,
     ReduceRow,
     Row,
     WorkloadRow,
     conv_rows,
 )
-from tilewright.verify.conv import ConvShape
 
+GEMM, CONV_LAYOUTS = built_in_ops()["gemm"], built_in_ops()["conv_fwd"].variants
 _COMMON = ("name", "op", "dtype", "out_dtype")
 _REMARK = re.compile(r"(source|note|comment|remark|description|model|layer)s?|notes?_.*")
 # The columns that tell each kind of row, and the others that it may have.
@@ -68,12 +70,12 @@ class Defaults(NamedTuple):
     gemm_layout: str = "rcr"
     reduction: str = "sum"
     out_dtype: str = ""
-    own_ops: tuple[OwnOp, ...] = ()  # that a row may be of
+    own_ops: tuple[Declaration, ...] = ()  # that a row may be of
     own_out_dtypes: tuple[tuple[tuple[str, str], str], ...] = ()
 
 
 def defaults_of_library(
-    instances: Iterable[Mapping[str, Any]], own_ops: Iterable[OwnOp] = ()
+    instances: Iterable[Mapping[str, Any]], own_ops: Iterable[Declaration] = ()
 ) -> Defaults:
     """The usual value of each column, unless the library lacks it and has just one other."""
     instances, own = list(instances), {op.name: op for op in own_ops}
@@ -97,20 +99,20 @@ def defaults_of_library(
     )
 
 
-def columns_of(op: OwnOp) -> Columns:
-    needed = (*op.sizes, *(scalar.name for scalar in op.scalars if scalar.default is None))
-    return needed or ("op",), tuple(op.defaults)
+def columns_of(op: Declaration) -> Columns:
+    needed = tuple(name for name in op.numbers if name not in op.usual)
+    return needed or ("op",), tuple(op.usual)
 
 
-def _kinds_with(own_ops: Sequence[OwnOp]) -> list[Columns]:
+def _kinds_with(own_ops: Sequence[Declaration]) -> list[Columns]:
     return [*_KINDS, *map(columns_of, own_ops)]
 
 
-def is_header(names: Collection[str], own_ops: Sequence[OwnOp]) -> bool:
+def is_header(names: Collection[str], own_ops: Sequence[Declaration]) -> bool:
     return any(all(name in names for name in needed) for needed, _ in _kinds_with(own_ops))
 
 
-def check_columns(names: Sequence[str], place: Place, own_ops: Sequence[OwnOp]) -> None:
+def check_columns(names: Sequence[str], place: Place, own_ops: Sequence[Declaration]) -> None:
     kinds = _kinds_with(own_ops)
     kinds = [kind for kind in kinds if set(names) >= set(kind[0])] or kinds
     known = [*_COMMON, *(name for kind in kinds for group in kind for name in group)]
@@ -166,15 +168,17 @@ class Cells:
             raise SpecError(self._place, f"this may be {' or '.join(best)}; add a column `op`")
         return best[0]
 
-    def _own(self, row: Row, op: OwnOp, defaults: Defaults) -> OwnRow:
-        numbers: dict[str, Number] = {size: self._size(size, self._text(size)) for size in op.sizes}
-        for scalar in op.scalars:
-            if scalar.default is None or scalar.name in self._cells:
-                numbers[scalar.name] = self._scalar(scalar.name, scalar.is_whole)
+    def _own(self, row: Row, op: Declaration, defaults: Defaults) -> DeclaredRow:
+        numbers: dict[str, Number] = {}
+        for name in op.numbers:
+            if name in op.usual and name not in self._cells:
+                numbers[name] = op.usual[name]
+            elif name in op.sizes:
+                numbers[name] = self._size(name, self._text(name))
             else:
-                numbers[scalar.name] = scalar.default
+                numbers[name] = self._scalar(name, name not in op.reals)
         out_dtype = row.out_dtype or dict(defaults.own_out_dtypes).get((op.name, row.dtype))
-        return OwnRow(row.name, row.place, row.dtype, out_dtype, op, tuple(numbers.items()))
+        return DeclaredRow(row.name, row.place, row.dtype, out_dtype, op, tuple(numbers.items()))
 
     def _scalar(self, column: str, whole: bool) -> Number:
         text = self._text(column)

@@ -19,10 +19,9 @@ from tilewright.run.library import Library
 from tilewright.tuning.row_problems import problem_of
 from tilewright.tuning.rows import WorkloadRow
 from tilewright.verify.guarded import GUARD_BYTES, POISON, Mismatch
-from tilewright.verify.numerics import adds_inexactly, integer_drift
+from tilewright.verify.numerics import BLOCK, adds_inexactly, integer_drift
 
 ROTATION_BYTES = 128 << 20  # the runtime raises it to twice the device's last cache
-BLOCK = 1_000_003  # random elements, repeated to fill a large input
 _BANDS, _BAND_BYTES = 8, 2 << 20  # how much of a large output is compared
 _POISON_BLOCK = numpy.full(1 << 20, POISON, numpy.uint8)
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilewright.errors import TilewrightError
+from tilewright.ops.conv.fixture import ConvFixture
+from tilewright.ops.gemm.fixture import GemmFixture
+from tilewright.ops.reduce.fixture import ReduceFixture
 from tilewright.run.abi import Timing
 from tilewright.run.library import Library
-from tilewright.tuning.conv_fixture import ConvFixture
+from tilewright.tuning.declared_fixture import DeclaredFixture
 from tilewright.tuning.fixture import ROTATION_BYTES, Fixture
-from tilewright.tuning.gemm_fixture import GemmFixture
-from tilewright.tuning.own_fixture import OwnFixture
-from tilewright.tuning.reduce_fixture import ReduceFixture
-from tilewright.tuning.rows import ConvRow, GemmRow, OwnRow, ReduceRow, WorkloadRow
+from tilewright.tuning.rows import ConvRow, DeclaredRow, GemmRow, ReduceRow, WorkloadRow
 from tilewright.verify.runner import why_not_runnable
 
 _MICROSECONDS_TO_FILL = 3000
@@ -23,7 +23,7 @@ _FIXTURES: dict[type, type[Fixture[Any]]] = {
     GemmRow: GemmFixture,
     ReduceRow: ReduceFixture,
     ConvRow: ConvFixture,
-    OwnRow: OwnFixture,
+    DeclaredRow: DeclaredFixture,
 }
 
 

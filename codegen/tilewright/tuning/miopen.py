@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from tilewright.errors import Place, SpecError, unknown
-from tilewright.ops import CONV_LAYOUTS
-from tilewright.run.conv_problems import Window
+from tilewright.ops.conv.problems import Window
+from tilewright.ops.conv.reference import ConvShape
+from tilewright.tuning.cells import CONV_LAYOUTS
 from tilewright.tuning.rows import DIRECTIONS, ConvRow, Note, Row, conv_rows, some_of
-from tilewright.verify.conv import ConvShape
 
 _MAX_COMMAND = 16_384
 _BARE = r"^\s*(?=conv(?:b?fp\d+|int8)?\s+(?:-\S|\\))"  # the program's name may be left out

@@ -6,44 +6,43 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilewright.dtypes import BY_ARRAY_NAME, stored_as
+from tilewright.ops.conv.problems import ROLES, ConvOptions, conv_problems
+from tilewright.ops.conv.reference import layout_strides
+from tilewright.ops.gemm.frontend import GemmOptions, gemm_problems
+from tilewright.ops.gemm.reference import GemmCase
+from tilewright.ops.reduce.frontend import ReduceOptions, reduce_problems
 from tilewright.run.abi import Runtime
 from tilewright.run.arrays import View, dense_strides
-from tilewright.run.conv_problems import ROLES, ConvOptions, conv_problems
-from tilewright.run.own_operation import OwnProblems
-from tilewright.run.problems import (
-    GemmOptions,
-    Problem,
-    ReduceOptions,
-    gemm_problems,
-    reduce_problems,
-)
-from tilewright.tuning.rows import ConvRow, GemmRow, OwnRow, ReduceRow, WorkloadRow
-from tilewright.verify.conv import layout_strides
-from tilewright.verify.gemm import GemmCase
+from tilewright.run.declared_problems import DeclaredOptions, DeclaredProblems
+from tilewright.run.problems import Problem
+from tilewright.tuning.rows import ConvRow, DeclaredRow, GemmRow, ReduceRow, WorkloadRow
 
 
 def problem_of(
     row: WorkloadRow, fp8: str, atomics: bool, runtime: Runtime
-) -> RowProblem | OwnRowProblem:
-    if isinstance(row, OwnRow):
-        return OwnRowProblem(row, fp8, atomics, runtime)
+) -> RowProblem | DeclaredRowProblem:
+    if isinstance(row, DeclaredRow):
+        return DeclaredRowProblem(row, fp8, atomics, runtime)
     return RowProblem(row, fp8, atomics)
 
 
-class OwnRowProblem:
+class DeclaredRowProblem:
     """Every tensor counts among the inputs, since any number of them may be written."""
 
-    def __init__(self, row: OwnRow, fp8: str, atomics: bool, runtime: Runtime) -> None:
-        self._problems, numbers = OwnProblems(row.declared, runtime, {}), dict(row.numbers)
-        self.dtype = stored_as(row.dtype, fp8)
+    def __init__(self, row: DeclaredRow, fp8: str, atomics: bool, runtime: Runtime) -> None:
+        self._problems, numbers = DeclaredProblems(row.declared, runtime, {}), dict(row.numbers)
+        self.dtype, self._fp8 = stored_as(row.dtype, fp8), fp8
         out_dtype = stored_as(row.out_dtype or row.dtype, fp8)
-        self.inputs = self._problems.dense_views(numbers, self.dtype, out_dtype)
+        self._views = self._problems.dense_views(numbers, self.dtype, out_dtype, fp8)
+        self.inputs = [view for view in self._views if view]
         self.output = View((0,), (1,), out_dtype)
-        self._options = self._problems.options(numbers, out_dtype.name, not atomics)
+        scalars = self._problems.pack_scalars(numbers)
+        self._options = DeclaredOptions(row.op, scalars, out_dtype.name, not atomics)
 
     def packed(self, splits: int = 0, inputs: Sequence[int] = (), output: int = 0) -> bytes:
-        problem = next(self._problems(self.inputs, self._options._replace(splits=splits)))
-        return problem.at(inputs or [0] * len(self.inputs))
+        options, addresses = self._options._replace(splits=splits), iter(inputs)
+        problem = next(self._problems(self._views, options, self._fp8))
+        return problem.at([next(addresses, 0) if view else 0 for view in self._views])
 
 
 class RowProblem:
@@ -65,8 +64,8 @@ class RowProblem:
     def packed(self, splits: int = 0, inputs: Sequence[int] = (), output: int = 0) -> bytes:
         """Without addresses, it serves for queries."""
         problem = self._problem(self.output, splits)
-        addresses = [*inputs, output] + [0] * problem.pointers.size
-        return problem.at(addresses[: problem.pointers.size // 8])
+        addresses = [*inputs, output] + [0] * problem.pointer_count
+        return problem.at(addresses[: problem.pointer_count])
 
     def _problem(self, out: View | None, splits: int) -> Problem:
         row, views = self._row, [*self.inputs, out]

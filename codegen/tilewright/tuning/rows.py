@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar
 
+from tilewright.declaration import Declaration, Number
 from tilewright.errors import Place, SpecError
-from tilewright.own_ops import Number, OwnOp
-from tilewright.verify.conv import ConvShape
+from tilewright.model.program import evaluate
+from tilewright.ops.conv.reference import ConvShape
 
 DIRECTIONS = ("fwd", "bwd_data", "bwd_weight")
 MAX_ROWS = 200_000
@@ -82,13 +83,13 @@ class ConvRow(Row):
 
     @property
     def operations(self) -> int:
-        return 2 * math.prod(self.shape.shapes["y"]) * self.shape.terms("conv_fwd")
+        return int(2 * math.prod(self.shape.shapes["y"]) * self.shape.terms("conv_fwd"))
 
 
 @dataclass(frozen=True)
-class OwnRow(Row):
-    declared: OwnOp
-    numbers: tuple[tuple[str, Number], ...]  # every size and scalar, by name
+class DeclaredRow(Row):
+    declared: Declaration
+    numbers: tuple[tuple[str, Number], ...]  # every size, scalar and flag, by name
 
     @property
     def op(self) -> str:
@@ -96,11 +97,14 @@ class OwnRow(Row):
 
     @property
     def operations(self) -> int:
-        """A family does not say how many there are."""
-        return 0
+        return self.count(self.declared.flops)
+
+    def count(self, expression: str) -> int:
+        types = {"dtype": self.dtype, "out_dtype": self.out_dtype or self.dtype}
+        return int(evaluate(expression, {**dict(self.numbers), **types}, self.place))
 
 
-WorkloadRow = GemmRow | ReduceRow | ConvRow | OwnRow
+WorkloadRow = GemmRow | ReduceRow | ConvRow | DeclaredRow
 
 
 def limited(rows: Iterable[WorkloadRow]) -> list[WorkloadRow]:

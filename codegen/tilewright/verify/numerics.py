@@ -15,6 +15,7 @@ from tilewright.run.library import Library
 from tilewright.verify.guarded import Mismatch
 
 Reals = NDArray[numpy.float64]
+BLOCK = 1_000_003  # random elements, repeated to fill a large input
 
 
 def is_integer(dtype: Dtype) -> bool:

@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 from tilewright.errors import TilewrightError, Unsupported
-from tilewright.ops import CONVOLUTIONS
-from tilewright.own_ops import own_ops_of
+from tilewright.model.op_file import built_in_ops
 from tilewright.run.library import Instance, Library
-from tilewright.verify.conv import conv_cases
-from tilewright.verify.gemm import gemm_cases
+from tilewright.verify.declared_cases import declared_cases
+from tilewright.verify.declared_reference import load_reference
 from tilewright.verify.guarded import Mismatch
-from tilewright.verify.own_cases import own_cases
-from tilewright.verify.own_reference import load_reference
-from tilewright.verify.reduce import reduce_cases
 
 
 class Case(Protocol):
     def run(self, library: Library, instance: Instance, seed: int = 0) -> None: ...
 
 
-CASES: dict[str, Callable[[Library, Instance], Iterator[Case]]] = {
-    "gemm": gemm_cases,
-    "reduce": reduce_cases,
-    **{op.name: conv_cases for op in CONVOLUTIONS},
-}
+def cases_of(library: Library, instance: Instance) -> Iterator[Case]:
+    if instance.op in library.declarations:
+        return declared_cases(library, instance)
+    folder = built_in_ops()[instance.op].folder
+    assert folder
+    cases: Iterator[Case] = folder.module("reference").cases(library, instance)
+    return cases
 
 
 @dataclass
@@ -58,7 +56,7 @@ def check_instance(library: Library, instance: Instance) -> Report:
             library.runtime.prepare(library.number_of(instance))
         except Unsupported as refusal:  # it is for another device of this vendor
             return Report(instance.id, instance.target, "not run", detail=str(refusal))
-        for case in CASES.get(instance.op, own_cases)(library, instance):
+        for case in cases_of(library, instance):
             try:
                 case.run(library, instance, zlib.crc32(f"{instance.id} {case}".encode()))
                 report.passed += 1
@@ -72,7 +70,7 @@ def check_instance(library: Library, instance: Instance) -> Report:
 
 
 def check_library(library: Library) -> Iterator[Report]:
-    for op in own_ops_of(library.manifest).values():
+    for op in library.declarations.values():
         load_reference(op)
     obstacles = {target: why_not_runnable(library, target) for target in library.targets}
     for instance in library.instances():

@@ -3,8 +3,8 @@
 #define TILEWRIGHT_DEVICE_CONVERT_HPP
 
 #include "tilewright/device/access.hpp"
-#include "tilewright/device/amd.hpp"
-#include "tilewright/device/nvidia.hpp"
+#include "tilewright/device/arch/amd.hpp"
+#include "tilewright/device/arch/nvidia.hpp"
 
 namespace tw {
 

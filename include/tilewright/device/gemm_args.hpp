@@ -2,7 +2,7 @@
 #ifndef TILEWRIGHT_DEVICE_GEMM_ARGS_HPP
 #define TILEWRIGHT_DEVICE_GEMM_ARGS_HPP
 
-#include "tilewright/device/platform.hpp"
+#include "tilewright/device/tensor_map.hpp"
 
 namespace tw {
 
@@ -55,17 +55,13 @@ struct GemmArgs {
   OutputArgs output;
 };
 
-// A CUtensorMap with boxes 128 bytes wide. A matrix is (column, line, batch).
-struct alignas(64) TensorMap {
-  u64 opaque[16];
-};
-
 struct TmaOperand {
   u32 box_lines;
   u32 batch_step;  // 0 if all of the batch is one matrix
 };
 
-// `output` is already flipped so that C runs along rows; a is on the left after that.
+// `output` is already flipped so that C runs along rows; a is on the left after that. A map's
+// coordinates are (column, line, batch).
 struct GemmTmaArgs {
   TensorMap a_map, b_map, c_map;
   i64 first_block;

@@ -4,7 +4,7 @@
 #ifndef TILEWRIGHT_DEVICE_PIPELINE_MBARRIER_RING_HPP
 #define TILEWRIGHT_DEVICE_PIPELINE_MBARRIER_RING_HPP
 
-#include "tilewright/device/hopper.hpp"
+#include "tilewright/device/arch/hopper.hpp"
 
 #if defined(TW_NVIDIA)
 

@@ -3,7 +3,7 @@
 #define TILEWRIGHT_DEVICE_TILE_LOAD_STORE_HPP
 
 #include "tilewright/device/tile/register_tile.hpp"
-#include "tilewright/device/tile_copy.hpp"
+#include "tilewright/device/tile/tile_copy.hpp"
 
 namespace tw {
 

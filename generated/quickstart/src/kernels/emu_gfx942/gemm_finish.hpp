@@ -3,7 +3,7 @@
 #define TILEWRIGHT_QUICKSTART_EMU_GFX942_GEMM_FINISH_HPP
 
 #include "tilewright/device/platform.hpp"
-#include "tilewright/device/gemm_finish.hpp"
+#include "gemm/kernels/gemm_finish.hpp"
 
 TW_KERNEL(128, 1) gemm_finish_f16_to_f16_v1(TW_ARGUMENTS(tw::GemmFinishArgs) args) {
   tw::gemm_finish<tw::Accumulator<tw::f16>, tw::f16, 1, 128>(args);

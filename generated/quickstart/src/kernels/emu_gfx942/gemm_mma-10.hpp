@@ -3,7 +3,7 @@
 #define TILEWRIGHT_QUICKSTART_EMU_GFX942_GEMM_MMA_10_HPP
 
 #include "tilewright/device/platform.hpp"
-#include "tilewright/device/gemm.hpp"
+#include "gemm/kernels/gemm.hpp"
 
 namespace tw::config {
 struct gemm_mma_f16_rcr_128x128x32_w2x2_i32x32x8_prefetch2_v8x8x1_b1_repack_unaligned {

@@ -3,7 +3,7 @@
 #define TILEWRIGHT_QUICKSTART_EMU_GFX942_GEMM_MMA_110_HPP
 
 #include "tilewright/device/platform.hpp"
-#include "tilewright/device/gemm.hpp"
+#include "gemm/kernels/gemm.hpp"
 
 namespace tw::config {
 struct gemm_mma_f16_rcr_256x128x32_w4x2_i32x32x8_single1_v8x8x8_b1 {

@@ -3,7 +3,7 @@
 #define TILEWRIGHT_QUICKSTART_EMU_GFX942_GEMM_REPACK_HPP
 
 #include "tilewright/device/platform.hpp"
-#include "tilewright/device/repack.hpp"
+#include "gemm/kernels/repack.hpp"
 
 TW_KERNEL(256, 1) gemm_repack_e2(TW_ARGUMENTS(tw::RepackArgs) args) {
   tw::repack<2, 256>(args);

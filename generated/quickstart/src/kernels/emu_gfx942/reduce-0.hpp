@@ -3,7 +3,7 @@
 #define TILEWRIGHT_QUICKSTART_EMU_GFX942_REDUCE_0_HPP
 
 #include "tilewright/device/platform.hpp"
-#include "tilewright/device/reduce.hpp"
+#include "reduce/kernels/reduce.hpp"
 
 namespace tw::config {
 struct reduce_f16_sum_multiblock_reduced_t256_o1_v8_u4 {

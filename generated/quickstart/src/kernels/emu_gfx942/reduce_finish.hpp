@@ -3,7 +3,7 @@
 #define TILEWRIGHT_QUICKSTART_EMU_GFX942_REDUCE_FINISH_HPP
 
 #include "tilewright/device/platform.hpp"
-#include "tilewright/device/reduce.hpp"
+#include "reduce/kernels/reduce.hpp"
 
 TW_KERNEL(256, 1) reduce_finish_f16_sum_to_f16(TW_ARGUMENTS(tw::ReduceArgs) args) {
   tw::reduce_finish<tw::f16, tw::f16, tw::Reduction::sum, 256, 1024>(args);

@@ -1,0 +1,86 @@
+"""Calls an op that declares its `arguments`."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+from tilewright.errors import InvalidProblem, unknown
+from tilewright.run.arrays import Array
+from tilewright.run.declared_problems import DeclaredOptions, DeclaredProblems
+from tilewright.run.operation import Instance, Launcher
+
+
+class DeclaredOperation:
+    """Takes the inputs, then the scalars, by position or by name, and returns what it writes."""
+
+    def __init__(self, problems: DeclaredProblems, launch: Launcher) -> None:
+        self.problems, self._launch = problems, launch
+        op = problems.op
+        self._read = [tensor.name for tensor in op.tensors if tensor.is_read]
+        self._scalars = [scalar.name for scalar in op.scalars]
+        self._names = [*self._read, *self._scalars]
+        self._flags = {t.when: t.name for t in op.tensors if t.is_optional}
+        self._defaults = dict.fromkeys(self._flags.values()) | op.defaults
+        self._needed = [name for name in self._names if name not in self._flags.values()]
+        # For each output, the argument that decides whether it is there.
+        self._outputs = [self._flags.get(t.when, t.when) for t in op.tensors if not t.is_read]
+        self._last_axis = -1
+
+    def __repr__(self) -> str:
+        names = [f"{n}={self._defaults[n]}" if n in self._defaults else n for n in self._names]
+        return f"{self.problems.op.name}({', '.join(names)})"
+
+    def along(self, axis: int) -> DeclaredOperation:
+        """The same op, with this axis taken as the last of each tensor that has leading axes."""
+        if not isinstance(axis, numbers.Integral):
+            raise InvalidProblem(f"an axis is a whole number, not {axis!r}")
+        moved = copy.copy(self)
+        moved._last_axis = int(axis)
+        return moved
+
+    def __call__(
+        self,
+        /,
+        *arguments: Any,
+        out: Array | Sequence[Array] | None = None,
+        instance: str | Instance | None = None,
+        out_dtype: Any = None,
+        deterministic: bool = True,
+        **named: Any,
+    ) -> Array:
+        op = self.problems.op
+        splits = named.pop("splits", 0) if op.takes_splits else 0
+        if len(arguments) > len(self._names):
+            raise InvalidProblem(f"{self} got {len(arguments)} arguments; outputs go in out=")
+        given = dict(zip(self._names, arguments, strict=False))
+        for name in named:
+            if name not in self._names:
+                raise InvalidProblem(unknown(f"argument of {self}", name, self._names))
+            if name in given:
+                raise InvalidProblem(f"{self} got {name} twice")
+        given = self._defaults | given | named
+        for name in self._needed:
+            if given.get(name) is None:
+                raise InvalidProblem(f"{self} needs {name}")
+        scalars = self.problems.pack_scalars(given)
+        options = DeclaredOptions(
+            op.name, scalars, out_dtype, deterministic, splits, self._last_axis
+        )
+        arrays = (*map(given.get, self._read), *self._output_slots(out, given))
+        values = [given[name] for name in self._scalars]
+        return self._launch(self.problems, arrays, options, instance, values)
+
+    def _output_slots(self, out: Any, given: dict[str, Any]) -> list[Array]:
+        if out is None:
+            return [None] * len(self._outputs)
+        outs = list(out) if isinstance(out, tuple | list) else [out]
+        there = [
+            not name or (bool(given[name]) if name in self._scalars else given[name] is not None)
+            for name in self._outputs
+        ]
+        if len(outs) != sum(there):
+            raise InvalidProblem(f"out holds {len(outs)} arrays, and {self} has {sum(there)}")
+        return [outs.pop(0) if each else None for each in there]

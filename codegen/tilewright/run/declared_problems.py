@@ -1,0 +1,206 @@
+"""From array views to the problem of an op that declares its `arguments`."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tilewright.c_interface import CONSTANTS, c_type
+from tilewright.declaration import Declaration, Number, Tensor
+from tilewright.dtypes import EIGHT_BIT_FLOATS, Dtype, stored_as
+from tilewright.errors import InvalidProblem, Unsupported
+from tilewright.run.abi import Runtime
+from tilewright.run.arrays import Shape, View, dense_strides
+from tilewright.run.leading_axes import folded, with_axis_last
+from tilewright.run.problems import Problem, header_of, output_dtype
+
+_FIRST_WORD = ctypes.sizeof(c_type("tw_problem")) + 8  # after the key
+
+
+class DeclaredOptions(NamedTuple):
+    op: str
+    scalars: bytes  # unlike floats, these tell 0.0 from -0.0
+    out_dtype: Any = None
+    deterministic: bool = True
+    splits: int = 0
+    last_axis: int = -1  # of the tensors that have leading axes
+
+
+class DeclaredProblems:
+    """Only the runtime evaluates shapes."""
+
+    def __init__(
+        self, op: Declaration, runtime: Runtime, out_dtypes: Mapping[tuple[str, str], str]
+    ) -> None:
+        self.op, self._runtime, self._out_dtypes = op, runtime, out_dtypes
+        self._scalars = struct.Struct("=" + "".join("qd"[not s.is_whole] for s in op.scalars))
+
+    def pack_scalars(self, given: Mapping[str, Any]) -> bytes:
+        values: list[Number] = []
+        for scalar in self.op.scalars:
+            value = given.get(scalar.name, scalar.default)
+            try:
+                values.append(operator.index(value) if scalar.is_whole else value.__float__())
+            except (TypeError, AttributeError, OverflowError):
+                kind = "a whole number" if scalar.is_whole else "a number"
+                raise InvalidProblem(f"{scalar.name} must be {kind}, not {value!r}") from None
+            if scalar.is_whole and not abs(values[-1]) < 2**63:
+                raise InvalidProblem(f"{scalar.name} does not fit 64 bits")
+        return self._scalars.pack(*values)
+
+    def dense_views(
+        self, numbers: Mapping[str, Number], dtype: Dtype, out_dtype: Dtype, fp8: str
+    ) -> list[View | None]:
+        """Of each tensor that is there, for these sizes, scalars and flags."""
+        options = DeclaredOptions(self.op.name, self.pack_scalars(numbers))
+        no_strides = [0 for tensor in self.op.tensors if tensor.strided for _ in tensor.shape]
+        query = self._packed(numbers, options, dtype, out_dtype, no_strides)
+        views: list[View | None] = []
+        for tensor in self.op.tensors:
+            shape = self._runtime.shape(query, tensor.name)
+            kind = {"dtype": dtype, "out_dtype": out_dtype}.get(tensor.dtype)
+            view = View(shape, dense_strides(shape), kind or _stored(tensor.dtype, fp8))
+            views.append(view if tensor.is_present(numbers) else None)
+        return views
+
+    def __call__(
+        self, views: Sequence[View | None], options: DeclaredOptions, fp8: str
+    ) -> Iterator[Problem]:
+        op = self.op
+        given = {tensor: view for tensor, view in zip(op.tensors, views, strict=True) if view}
+        dtype = next(view.dtype for tensor, view in given.items() if tensor.dtype == "dtype")
+        out = next((view for tensor, view in given.items() if tensor.dtype == "out_dtype"), None)
+        natural = self._out_dtypes.get((op.name, dtype.name.partition("_")[0]))
+        out_dtype = output_dtype(
+            options.out_dtype, out, _stored(natural, fp8) if natural else dtype, fp8
+        )
+
+        axes = _CallersAxes(op, given, options.last_axis)
+        numbers: dict[str, Number] = {**dict.fromkeys(op.sizes, 0), **axes.sizes()}
+        numbers |= {t.when: t in given for t in op.tensors if t.is_optional}
+        values = self._scalars.unpack(options.scalars)
+        numbers |= {scalar.name: value for scalar, value in zip(op.scalars, values, strict=True)}
+        present: dict[Tensor, View] = {}
+        dense = self.dense_views(numbers, dtype, out_dtype, fp8)
+        for tensor, declared in zip(op.tensors, dense, strict=True):
+            if declared:
+                shape = axes.shape_of(tensor, declared.shape)
+                wanted = View(shape, dense_strides(shape), declared.dtype)
+                present[tensor] = axes.checked(tensor, given.get(tensor, wanted), wanted)
+
+        as_declared = axes.as_declared(present)
+        for tensor, view in as_declared.items():
+            if not tensor.strided and not _is_dense(view.shape, view.strides):
+                raise InvalidProblem(
+                    f"{tensor.name} must be contiguous, since its op does not say `strided: true`"
+                )
+            if axes.has_leading(tensor):
+                numbers |= dict(zip(op.leading, view.shape, strict=False))
+        strides = [
+            stride
+            for t in op.tensors
+            if t.strided
+            for stride in (as_declared[t].strides if t in present else [0] * len(t.shape))
+        ]
+        yield Problem(
+            self._packed(numbers, options, dtype, out_dtype, strides),
+            [_FIRST_WORD + 8 * slot for slot in range(len(op.tensors))],
+            [(n, present[t]) for n, t in enumerate(op.tensors) if t.is_written and t in present],
+        )
+
+    def _packed(
+        self,
+        numbers: Mapping[str, Number],
+        options: DeclaredOptions,
+        dtype: Dtype,
+        out_dtype: Dtype,
+        strides: Sequence[int],
+    ) -> bytes:
+        op = self.op
+        header = header_of(
+            CONSTANTS["TW_OWN"], dtype, out_dtype, options.deterministic, options.splits
+        )
+        before = [*[0] * len(op.tensors), *(int(numbers[size]) for size in op.sizes)]
+        after = [*strides, *(int(numbers[flag]) for flag in op.flags)]
+        words = f"=Q{len(before)}q{len(options.scalars)}s{len(after)}q"
+        return bytes(header) + struct.pack(words, op.key, *before, options.scalars, *after)
+
+
+class _CallersAxes:
+    """The caller's arrays may have any number of axes in place of the op's leading sizes."""
+
+    def __init__(self, op: Declaration, given: Mapping[Tensor, View], last_axis: int) -> None:
+        self._op, self._given, self._last_axis = op, given, last_axis
+        self._lengths: Shape = ()
+        for tensor, view in reversed([*given.items()]):
+            count = len(view.shape) - len(self._trailing(tensor))
+            if count < 0 or (count > 0 and not self.has_leading(tensor)):
+                raise InvalidProblem(
+                    f"{tensor.name} has the shape {view.shape}, and must be {self._spelt(tensor)}"
+                )
+            if self.has_leading(tensor):
+                if not -len(view.shape) <= last_axis < len(view.shape) and view.shape:
+                    raise InvalidProblem(f"the shape {view.shape} has no axis {last_axis}")
+                self._lengths = self._arranged(tensor, view).shape[:count]
+
+    def sizes(self) -> dict[str, int]:
+        """The first tensor that has a size decides it."""
+        found: dict[str, int] = {}
+        for tensor, view in self._given.items():
+            trailing = self._trailing(tensor)[::-1]
+            lengths = self._arranged(tensor, view).shape[::-1]
+            found = dict(zip(trailing, lengths, strict=False)) | found
+        return {size: found[size] for size in self._op.sizes if size in found}
+
+    def shape_of(self, tensor: Tensor, declared: Shape) -> Shape:
+        if not self.has_leading(tensor):
+            return declared
+        shape = [*self._lengths, *declared[len(self._op.leading) :]]
+        if shape:
+            shape.insert(self._last_axis % len(shape), shape.pop())
+        return tuple(shape)
+
+    def as_declared(self, views: Mapping[Tensor, View]) -> dict[Tensor, View]:
+        having = [tensor for tensor in views if self.has_leading(tensor)]
+        arranged = [self._arranged(tensor, views[tensor]) for tensor in having]
+        result = folded(arranged, len(self._lengths), len(self._op.leading)) if having else []
+        return {**views, **dict(zip(having, result, strict=True))}
+
+    def has_leading(self, tensor: Tensor) -> bool:
+        return bool(self._op.leading) and tensor.shape[:1] == self._op.leading[:1]
+
+    def _trailing(self, tensor: Tensor) -> tuple[str, ...]:
+        return tensor.shape[len(self._op.leading) * self.has_leading(tensor) :]
+
+    def _arranged(self, tensor: Tensor, view: View) -> View:
+        moves = self.has_leading(tensor) and view.shape
+        return with_axis_last(view, self._last_axis) if moves else view
+
+    def _spelt(self, tensor: Tensor) -> str:
+        return f"[{', '.join(['...'] * self.has_leading(tensor) + [*self._trailing(tensor)])}]"
+
+    def checked(self, tensor: Tensor, view: View, wanted: View) -> View:
+        if view.shape != wanted.shape:
+            raise InvalidProblem(
+                f"{tensor.name} has the shape {view.shape}, and must be {self._spelt(tensor)}, "
+                f"which is {wanted.shape} here"
+            )
+        if view.dtype != wanted.dtype:
+            raise InvalidProblem(
+                f"{tensor.name} is {view.dtype.name}, and must be {wanted.dtype.name}"
+            )
+        return view
+
+
+def _stored(name: str, fp8: str) -> Dtype:
+    if name in EIGHT_BIT_FLOATS and fp8 == "none":
+        raise Unsupported(f"the target has no {name}")
+    return stored_as(name, fp8)
+
+
+def _is_dense(shape: Shape, strides: Shape) -> bool:
+    axes = zip(shape, strides, dense_strides(shape), strict=True)
+    return 0 in shape or all(length == 1 or stride == dense for length, stride, dense in axes)

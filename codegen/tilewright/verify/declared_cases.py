@@ -1,0 +1,112 @@
+"""The cases that `check` runs for an op with `arguments`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy
+
+from tilewright.declaration import Declaration, Number
+from tilewright.errors import InvalidProblem
+from tilewright.run.arrays import Shape, dense_strides
+from tilewright.run.library import Instance, Library
+from tilewright.verify.declared_reference import compare_result, expected_results, inputs_of
+from tilewright.verify.guarded import Arena, GuardedArray
+
+_MOST_ELEMENTS = 1 << 21  # in a tensor of a case that the op did not ask for
+_STRIDED_FORMS = ("padded", "padded by one", "transposed", "reversed")
+
+
+@dataclass(frozen=True)
+class DeclaredCase:
+    numbers: Mapping[str, Number]
+    form: str = "dense"
+    splits: int = 0
+
+    def __str__(self) -> str:
+        numbers = {**self.numbers, **({"splits": self.splits} if self.splits else {})}
+        return " ".join([*(f"{name}={value}" for name, value in numbers.items()), self.form])
+
+    def run(self, library: Library, instance: Instance, seed: int = 0) -> None:
+        operation = library.declared_op(instance.op)
+        op, random = operation.problems.op, numpy.random.default_rng(seed)
+        dtype, out_dtype = library.dtypes_of(instance)
+        fp8 = library.fp8_of(instance.target)
+        views = operation.problems.dense_views(self.numbers, dtype, out_dtype, fp8)
+        inputs = inputs_of(op, random, views, self.numbers)
+        with Arena(library, instance.target) as arena:
+            arrays = {}
+            for tensor, view in zip(op.tensors, views, strict=True):
+                if view is None:
+                    continue
+                if tensor.strided:
+                    view = view._replace(strides=_strides(view.shape, self.form))
+                shift = int(self.form == f"{tensor.name} misaligned")
+                arrays[tensor] = GuardedArray(arena, view, inputs.get(tensor.name), shift)
+                arrays[tensor].read_only = not tensor.is_written
+            named: dict[str, Any] = {t.name: array for t, array in arrays.items() if t.is_read}
+            named |= {scalar.name: self.numbers[scalar.name] for scalar in op.scalars}
+            named |= {"splits": self.splits} if self.splits else {}
+            operation(
+                **named,
+                out=[array for tensor, array in arrays.items() if not tensor.is_read],
+                instance=instance,
+                out_dtype=out_dtype.name,
+                deterministic=False,
+            )
+            arena.check_guards()
+            written = [(t, array.view, array.get()) for t, array in arrays.items() if t.is_written]
+        expected = expected_results(op, inputs, views, self.numbers)
+        for (tensor, view, actual), wanted in zip(written, expected, strict=True):
+            compare_result(op, tensor, actual, wanted, view, dtype)
+
+
+def _strides(shape: Shape, form: str) -> Shape:
+    if form == "padded on every axis":
+        return dense_strides((*(length + 1 for length in shape[:-1]), shape[-1] + 16))
+    if form.startswith("padded"):
+        return dense_strides((*shape[:-1], shape[-1] + (16 if form == "padded" else 1)))
+    if form == "transposed":
+        return dense_strides(shape[::-1])[::-1]
+    dense = dense_strides(shape)
+    return (-dense[0], *dense[1:]) if form == "reversed" else dense
+
+
+def _usual_sizes(op: Declaration) -> Iterator[dict[str, int]]:
+    """Each size in turn is round, ragged and long, while the others are small."""
+    sizes = [size for size in op.sizes if size not in op.usual]
+    yield dict.fromkeys(sizes, 1)
+    yield dict.fromkeys(sizes, 2 ** min(6, 16 // max(len(sizes), 1)))
+    small = {size: (3, 5, 2)[n] if n < 3 else 2 for n, size in enumerate(sizes)}
+    for size in sizes:
+        for length in (64, 131, 1040, *((4099, 8208) if size == sizes[-1] else ())):
+            yield small | {size: length}
+
+
+def declared_cases(library: Library, instance: Instance) -> Iterator[DeclaredCase]:
+    problems = library.declared_op(instance.op).problems
+    op, types = problems.op, (*library.dtypes_of(instance), library.fp8_of(instance.target))
+    listed = [op.usual | dict(case) for case in op.cases]
+    others = {s.name: listed[0][s.name] for s in op.scalars if s.name not in op.usual} | op.usual
+    usual = []
+    for sizes in _usual_sizes(op):
+        try:
+            views = problems.dense_views(sizes | others, *types)
+        except InvalidProblem:  # such as a window that is longer than its input
+            continue
+        if all(0 < math.prod(view.shape) <= _MOST_ELEMENTS for view in views if view):
+            usual.append(sizes | others)
+    yield from map(DeclaredCase, [*listed, *usual])
+    forms = [f"{tensor.name} misaligned" for tensor in op.tensors]
+    forms += _STRIDED_FORMS if any(tensor.strided for tensor in op.tensors) else ()
+    for numbers in [*listed[:1], *usual[1:2]]:
+        yield from (DeclaredCase(numbers, form) for form in forms)
+        yield from (DeclaredCase(numbers | {flag: 1 - numbers[flag]}) for flag in op.flags)
+        if len(op.leading) > 1:
+            few = {size: min(numbers[size] + 1, 3) for size in op.leading}
+            yield DeclaredCase(numbers | few, "padded on every axis")
+    for numbers in [*listed, *usual[1:2], *usual[-1:]] if op.takes_splits else ():
+        yield DeclaredCase(numbers, splits=3)

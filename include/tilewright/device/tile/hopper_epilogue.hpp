@@ -1,0 +1,197 @@
+// From wgmma's accumulators to C. Each warp works alone, on patches of 16 rows by 128 bytes of
+// output.
+#ifndef TILEWRIGHT_DEVICE_HOPPER_EPILOGUE_HPP
+#define TILEWRIGHT_DEVICE_HOPPER_EPILOGUE_HPP
+
+#include "tilewright/device/arch/hopper.hpp"
+#include "tilewright/device/pipeline/tile_order.hpp"
+#include "tilewright/device/tile/epilogue.hpp"
+
+#if defined(TW_NVIDIA)
+
+namespace tw {
+
+constexpr int kPatchBytes = 16 * 128;
+
+// Operands says where a row of C starts, and where a matrix's bias does.
+template <class Operands, class Acc, class Out, Epilogue Fused, Write How, int Buffers>
+class PatchWriter {
+  using Args = typename Operands::Args;
+  static constexpr int kColumns = 128 / sizeof(Out);
+  static constexpr int kCount = kColumns / 2;  // accumulators in each lane
+  using Accumulators = Array<Acc, kCount>;
+  using Outs = Array<Out, kCount>;
+
+ public:
+  // `lds` holds the warp's Buffers patches, which TMA drains while the next tile is multiplied.
+  TW_DEVICE PatchWriter(const Args& args, char* lds)
+      : args_(args),
+        lds_(lds),
+        plain_(How == Write::store && args.has_c_map && !args.output.partials &&
+               is_plain(args.output)) {}
+
+  // acc[b] is the warp's share of the 64 rows from row + 64 b.
+  template <class Tile, int Blocks>
+  TW_DEVICE void write(const Tile (&acc)[Blocks], u32 row, u32 column, const TilePlace& place) {
+    constexpr int kAcross = Tile::kColumns / kColumns;
+    const auto value = [&](int patch, int i) {
+      return acc[patch / kAcross].atoms[0][patch % kAcross * kCount / 8 + i / 8][i % 8];
+    };
+    const auto inside = [&](int patch) {
+      return row + patch / kAcross * 64 < args_.output.m &&
+             column + patch % kAcross * kColumns < args_.output.n;
+    };
+    if (plain_) {
+      for_each<Blocks * kAcross>([&](int patch) {
+        if (!inside(patch)) return;
+        Outs outs;
+        for_each<kCount>([&](int i) { outs[i] = narrow<Out>(value(patch, i)); });
+        send(outs, row + patch / kAcross * 64, column + patch % kAcross * kColumns, place.batch);
+      });
+      return;
+    }
+    // One copy of the general code. Registers cannot be indexed, so branches pick the patch.
+    TW_NO_UNROLL
+    for (int patch = 0; patch < Blocks * kAcross; ++patch) {
+      if (!inside(patch)) continue;
+      Accumulators picked;
+      for_each<Blocks * kAcross>([&](int each) {
+        if (each != patch && each != 0) return;
+        for_each<kCount>([&](int i) { picked[i] = value(each, i); });
+      });
+      write_patch(picked, row + patch / kAcross * 64, column + patch % kAcross * kColumns, place);
+    }
+  }
+
+  // LDS must outlive the stores that read it.
+  TW_DEVICE void finish() const {
+    if (lane_index() == 0) await_box_stores<0>();
+  }
+
+ private:
+  TW_DEVICE void write_patch(const Accumulators& acc, u32 first_row, u32 first_column,
+                             const TilePlace& place) {
+    const OutputArgs& out = args_.output;
+    const Output<Acc, Out, 1, Fused, How> output(out, place.batch, place.split);
+    const u32 lane = lane_index(), rows = out.m, columns = out.n;
+    const auto row = [=](int i) { return first_row + lane / 4 + i / 2 % 2 * 8; };
+    const auto column = [=](int i) { return first_column + lane % 4 * 2 + i / 4 * 8 + i % 2; };
+    const auto exists = [=](int i) { return row(i) < rows && column(i) < columns; };
+
+    if (out.partials) {
+      Acc* const starts[] = {output.partial_at(row(0), column(0)),
+                             output.partial_at(row(2), column(0))};
+      const auto at = [&](int i) { return starts[i / 2 % 2] + i / 4 * 8 + i % 2; };
+      if (columns % 2 == 0) {
+        for_each<kCount / 2>([&](int pair) {
+          const int i = 2 * pair;
+          if (exists(i)) tw::write<How>(at(i), Array<Acc, 2>{{acc[i], acc[i + 1]}});
+        });
+      } else {
+        for_each<kCount>([&](int i) {
+          if (exists(i)) tw::write<How>(at(i), Array<Acc, 1>{{acc[i]}});
+        });
+      }
+      return;
+    }
+
+    // Lanes past an edge read the edge's values, and their results are dropped.
+    const auto near_row = [=](int i) { return smaller(row(i), rows - 1); };
+    const u32 first_bias = Operands::first_bias(args_, place.batch);
+    const auto near_column = [=](int i) { return first_bias + smaller(column(i), columns - 1); };
+    Out* const corner = output.c_at(0, first_column);
+    const i64 lane_row = Operands::row_offset(args_, smaller(first_row + lane % 16, rows - 1));
+    const i64 row_offsets[] = {read_lane(lane_row, lane / 4), read_lane(lane_row, lane / 4 + 8)};
+    const auto at = [&](int i) {
+      return corner + row_offsets[i / 2 % 2] + (column(i) - first_column) * out.c.column_stride;
+    };
+    const Outs outs = fuse<Out, Fused>(out, acc, near_row, near_column, [&] {
+      Outs old{};
+      for_each<kCount>([&](int i) {
+        if (exists(i)) old[i] = *at(i);
+      });
+      return old;
+    });
+    if constexpr (How == Write::atomic) {
+      for_each<kCount>([&](int i) {
+        if (exists(i)) tw::write<How>(at(i), Array<Out, 1>{{outs[i]}});
+      });
+    } else if (args_.has_c_map) {
+      send(outs, first_row, first_column, place.batch);
+    } else {
+      const Patch patch{stage(outs), corner, lane_row, rows - first_row, columns - first_column};
+      wave_barrier();
+      if (args_.c_vector * sizeof(Out) >= 16) {
+        scatter<16 / sizeof(Out)>(patch);
+      } else if (sizeof(Out) == 2 && args_.c_vector >= 2) {
+        scatter<4 / sizeof(Out)>(patch);
+      } else {
+        scatter<1>(patch);
+      }
+    }
+  }
+
+  struct Patch {
+    const char* lds;
+    Out* corner;
+    i64 lane_row;  // the offset of row lane % 16
+    u32 rows, columns;
+  };
+
+  // Neighbouring lanes take neighbouring columns, or rows if it is they that lie together.
+  template <int Vector>
+  TW_DEVICE void scatter(const Patch& patch) const {
+    constexpr u32 kAcross = kColumns / Vector;
+    const i64 stride = Vector == 1 ? args_.output.c.column_stride : 1;
+    TW_UNROLL_BY(4)
+    for (u32 pass = 0; pass < 16 * kAcross / kWaveSize; ++pass) {
+      const u32 i = pass * kWaveSize + lane_index();
+      const u32 line = stride == 1 ? i / kAcross : i % 16;
+      const u32 column = (stride == 1 ? i % kAcross : i / 16) * Vector;
+      Out* address = patch.corner + read_lane(patch.lane_row, line) + column * stride;
+      const auto outs =
+          load_aligned<Array<Out, Vector>>(patch.lds + swizzled(line, column * sizeof(Out)));
+      if (line < patch.rows && column < patch.columns) store_global(address, outs);
+    }
+  }
+
+  static TW_DEVICE u32 swizzled(u32 line, u32 byte) { return line * 128 + (byte ^ line % 8 * 16); }
+
+  TW_DEVICE void send(const Outs& outs, u32 row, u32 column, u32 batch) {
+    const char* buffer = stage(outs);
+    publish_lds_writes();
+    wave_barrier();
+    if (lane_index() == 0) store_box(lds_address(buffer), args_.c_map, column, row, batch);
+  }
+
+  TW_DEVICE char* stage(const Outs& outs) {
+    const u32 lane = lane_index();
+    char* buffer = lds_ + next_ * kPatchBytes;
+    next_ = next_ + 1 == Buffers ? 0 : next_ + 1;
+    if (lane == 0) await_box_stores<Buffers - 1>();
+    wave_barrier();
+    const auto words = bit_cast<Array<u32, 16>>(outs);
+    for_each<4>([&](int j) {
+      const u32* four = &words[4 * j];
+      if constexpr (sizeof(Out) == 2) {
+        store_squares(lds_address(buffer + swizzled(lane % 16, 32 * j + lane / 16 * 16)), four[0],
+                      four[1], four[2], four[3]);
+      } else {
+        store_aligned(buffer + swizzled(lane / 4, 32 * j + lane % 4 * 8), uint2{four[0], four[1]});
+        store_aligned(buffer + swizzled(lane / 4 + 8, 32 * j + lane % 4 * 8),
+                      uint2{four[2], four[3]});
+      }
+    });
+    return buffer;
+  }
+
+  const Args& args_;
+  char* lds_;
+  const bool plain_;
+  u32 next_ = 0;
+};
+
+}  // namespace tw
+
+#endif
+#endif

@@ -1,0 +1,58 @@
+# The implicit GEMM on wgmma, with a warpgroup for each 64 rows. It is for what conv_tma.yaml
+# refuses or wastes time on, such as few channels.
+version: 1
+includes: [conv/kernels/conv.hpp, tilewright/device/pipeline/warpgroup_core.hpp]
+id: "{dtype}_{layout}_{filter}_{tile_m}x{tile_n}_s{stages}_v{vec}_b{min_blocks}"
+
+axes:
+  tile_m: [64, 128, 256]
+  tile_n: [64, 128, 192, 256]
+  stages: {min: 2, max: 8}
+  min_blocks: [1, 2, 3, 4]
+
+derived:
+  tile_k: 64
+  threads: 2 * tile_m
+  lds_bytes: max(stages * (tile_m + tile_n) * 128, tile_m * (tile_n + 4) * 4)
+  loads: (tile_m + tile_n) * 64 // (threads * vec)
+  registers: tile_n // 2 + 4 * loads + 24
+  resident_blocks: min_blocks
+  split_blocks: min_blocks
+  turn_work: max(tile_m * tile_n / 32.0, (tile_m + tile_n) * (1.1 if filter == '1x1' else 1.8) * 8 / vec)
+  turn_latency: 1300.0 / (stages - 1 - (stages >= 4)) + (turn_work if stages < 4 else 0) / 2
+  tile_time: tile_m * tile_n / 13.0 + 2500.0 / min_blocks / min_blocks
+
+rules:
+  hopper:
+    check: target.generation == 'hopper'
+    why: wgmma exists only on sm_90a
+  sixteen_bits:
+    check: element_bytes == 2
+    why: this family is for f16 and bf16
+  vector_copy:
+    check: vec > 1
+    why: an asynchronous copy moves at least 4 bytes
+  lds:
+    check: (lds_bytes + 1024) * min_blocks <= target.lds_per_unit
+    why: the stages of min_blocks blocks must fit in LDS
+  registers:
+    check: registers <= min(255, target.registers_per_unit // (threads * min_blocks))
+    why: the sums and addresses of min_blocks blocks must fit in registers
+
+rank: 100000 + 1000 * vec - abs(tile_m - 128) - abs(tile_n - 128) + (filter == '1x1') * 500 + (epilogue != 'any') * 100
+
+presets:
+  minimal: []
+  default:
+    - filter: any
+      vec: 8
+      each:
+        - {tile_m: 128, tile_n: 128, stages: 3, min_blocks: 2}
+        - {tile_m: 128, tile_n: 64, stages: 3, min_blocks: 3, where: not for_weights}
+        - {tile_m: 64, tile_n: 64, stages: 6, min_blocks: 2}
+        - {tile_m: 64, tile_n: 64, stages: 6, min_blocks: 2, filter: 1x1, where: not channels_first}
+        - {tile_m: 64, tile_n: 128, stages: 3, min_blocks: 3, where: for_weights}
+        - {tile_m: 64, tile_n: 192, stages: 3, min_blocks: 2, where: for_weights}
+        - {tile_m: =64 if for_weights else 128, tile_n: 64, stages: 3, min_blocks: 2, vec: 4}
+  all:
+    - {vec: [4, 8], stages: [2, 3, 4, 6]}

@@ -1,0 +1,131 @@
+"""`lib.gemm`: from its arrays and keywords to a tw_gemm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tilewright.c_interface import CONSTANTS, c_type
+from tilewright.dtypes import DTYPES
+from tilewright.errors import InvalidProblem
+from tilewright.run.arrays import Array, Shape, View, dense_strides
+from tilewright.run.operation import Instance, Launcher
+from tilewright.run.problems import (
+    ACTIVATIONS,
+    Problem,
+    check_vector,
+    header_of,
+    index_of,
+    output_dtype,
+)
+
+_POINTERS = ("a", "b", "c", "bias", "row_scale", "column_scale")
+
+
+class GemmOptions(NamedTuple):
+    alpha: float = 1.0
+    beta: float = 0.0
+    activation: str | None = None
+    out_dtype: Any = None
+    tf32: bool = False
+    deterministic: bool = True
+    splits: int = 0
+
+
+def gemm(
+    launch: Launcher,
+    a: Array,
+    b: Array,
+    *,
+    out: Array | None = None,
+    instance: str | Instance | None = None,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    bias: Array | None = None,
+    row_scale: Array | None = None,
+    column_scale: Array | None = None,
+    activation: str | None = None,
+    out_dtype: Any = None,
+    tf32: bool = False,
+    deterministic: bool = True,
+    splits: int = 0,
+) -> Array:
+    """activation(alpha * row_scale[:, None] * column_scale * (a @ b) + beta * out + bias)"""
+    options = GemmOptions(
+        float(alpha), float(beta), activation, out_dtype, tf32, deterministic, splits
+    )
+    arrays = (a, b, out, bias, row_scale, column_scale)
+    return launch(gemm_problems, arrays, options, instance, (alpha, beta))
+
+
+def _batch_shape(a: View, b: View) -> Shape:
+    rank = max(len(a.shape), len(b.shape)) - 2
+    pairs = list(
+        zip(*((1,) * (rank + 2 - len(v.shape)) + v.shape[:-2] for v in (a, b)), strict=True)
+    )
+    if any(x != y and 1 not in (x, y) for x, y in pairs):
+        raise InvalidProblem(f"the batch axes of a {a.shape} and b {b.shape} do not match")
+    return tuple(y if x == 1 else x for x, y in pairs)
+
+
+def _matrix_strides(name: str, view: View, batch: Shape) -> Shape:
+    """Row, column and batch stride. The batch axes must walk memory as one axis would."""
+    own = [s if n != 1 else 0 for n, s in zip(view.shape[:-2], view.strides[:-2], strict=True)]
+    steps = zip([0] * (len(batch) - len(own)) + own, dense_strides(batch), batch, strict=True)
+    moving = [(stride, step) for stride, step, length in steps if length > 1]
+    batch_stride = moving[-1][0] if moving else 0
+    if 0 not in batch and any(stride != batch_stride * step for stride, step in moving):
+        raise InvalidProblem(f"the batch axes of {name} have no one stride; make it contiguous")
+    return (*view.strides[-2:], batch_stride)
+
+
+def gemm_problems(
+    views: Sequence[View | None], options: GemmOptions, fp8: str = "none"
+) -> Iterator[Problem]:
+    """Without `out`, a row-major result is tried first, then a column-major one."""
+    a, b, out, bias, row_scale, column_scale = views
+    if a is None or b is None or len(a.shape) < 2 or len(b.shape) < 2:
+        raise InvalidProblem("a and b need at least two axes each")
+    if a.dtype != b.dtype:
+        raise InvalidProblem(f"a is {a.dtype.name} and b is {b.dtype.name}; they must be the same")
+    (m, k), n = a.shape[-2:], b.shape[-1]
+    if k != b.shape[-2]:
+        raise InvalidProblem(f"cannot multiply a {a.shape} by b {b.shape}: their K differ")
+    if options.tf32 and a.dtype.name != "f32":
+        raise InvalidProblem(f"tf32=True is for f32 arrays, and these are {a.dtype.name}")
+    batch = _batch_shape(a, b)
+    shape = (*batch, m, n)
+    if out and out.shape != shape:
+        raise InvalidProblem(f"out has the shape {out.shape}, and the result {shape}")
+    if options.beta != 0 and out is None:
+        raise InvalidProblem("beta scales what out holds, so it needs out=")
+
+    natural = a.dtype if a.dtype.bytes > 1 else DTYPES["i32" if a.dtype.name == "i8" else "f16"]
+    out_dtype = output_dtype(options.out_dtype, out, natural, fp8)
+    check_vector("bias", bias, n, out_dtype)
+    check_vector("row_scale", row_scale, m, DTYPES["f32"])
+    check_vector("column_scale", column_scale, n, DTYPES["f32"])
+    activation = index_of("activation", options.activation or "none", ACTIVATIONS)
+    dtype = DTYPES["tf32"] if options.tf32 else a.dtype
+    header = header_of(
+        CONSTANTS["TW_GEMM"], dtype, out_dtype, options.deterministic, options.splits
+    )
+
+    by_rows = dense_strides(shape)
+    by_columns = (*by_rows[:-2], 1, max(m, 1))
+    for output in [out] if out else [View(shape, s, out_dtype) for s in (by_rows, by_columns)]:
+        problem = c_type("tw_gemm")(
+            header,
+            m=m,
+            n=n,
+            k=k,
+            batch=math.prod(batch),
+            a_strides=_matrix_strides("a", a, batch),
+            b_strides=_matrix_strides("b", b, batch),
+            c_strides=_matrix_strides("out", output, batch),
+            alpha=options.alpha,
+            beta=options.beta,
+            activation=activation,
+        )
+        yield Problem.of(problem, _POINTERS, [(2, output)])

@@ -1,0 +1,27 @@
+# Matrix products. Their problem is tw_gemm, in tilewright/problems.h.
+version: 1
+ops:
+  gemm:
+variants:
+  layout: [rrr, crr, rcr, ccr, rrc, crc, rcc, ccc]
+
+facts:
+  - m, n, k, batch, requested_splits, fusion, activation
+  - a_length, a_pitch, a_alignment, a_batch_stride
+  - b_length, b_pitch, b_alignment, b_batch_stride
+  - c_length, c_pitch, c_alignment, c_batch_stride
+
+schedule:
+  blocks: 0
+  splits: 1
+  cost: 0
+  # 1 repacks an operand into lines along K, and 2 into lines across K.
+  repack_a: 0
+  repack_b: 0
+  # A kernel that names its boxes takes GemmTmaArgs, and its resident blocks walk all the tiles.
+  box_lines_a: 0
+  box_lines_b: 0
+  resident_blocks: 1
+  cluster: 1
+
+helpers: {finish: after, wide_finish: after, repack: before}

@@ -1,0 +1,274 @@
+// A GEMM is up to four launches: repack A, repack B, multiply, and finish.
+#include <cstddef>
+
+#include "error.hpp"
+#include "expression.hpp"
+#include "gemm/planner/operands.hpp"
+#include "ops.hpp"
+#include "planner.hpp"
+#include "queue.hpp"
+#include "splits.hpp"
+
+namespace tw::host {
+namespace {
+
+enum Repack { kInPlace, kAlongK, kAcrossK };
+
+bool is_scaled(const tw_gemm& g) { return g.alpha != 1 || g.row_scale || g.column_scale; }
+
+// The lowest rung of the epilogue axis that the problem needs.
+int fusion_of(const tw_gemm& g) {
+  if (g.row_scale || g.column_scale) return 3;
+  return g.bias ? 2 : g.alpha != 1 || g.beta != 0;
+}
+
+int64_t whole_cache_lines(int64_t bytes) {
+  return expression::multiply(expression::ceil_div(bytes, 128), 128);
+}
+
+class GemmPlan {
+ public:
+  GemmPlan(const Kernel& kernel, const tw_gemm& g)
+      : kernel_(kernel),
+        gemm_(g),
+        tensors_(g),
+        a_(tensors_.a(), kernel.variant & kA),
+        b_(tensors_.b(), kernel.variant & kB),
+        c_(tensors_.c, kernel.variant & kC),
+        facts_{g.m,
+               g.n,
+               g.k,
+               g.batch,
+               g.problem.splits,
+               fusion_of(g),
+               g.activation,
+               a_.length,
+               a_.pitch,
+               a_.alignment(),
+               a_.batch_stride,
+               b_.length,
+               b_.pitch,
+               b_.alignment(),
+               b_.batch_stride,
+               c_.length,
+               c_.pitch,
+               c_.alignment(),
+               c_.batch_stride},
+        schedule_(schedule_of<GemmSchedule>(kernel, &facts_)) {
+    limits_.limit_length(kernel, kGemmFinish, g.k);
+    if (schedule_.splits > 1 && separates_splits()) {
+      limits_.limit_partials(set_bytes(), {tensors_.a(), tensors_.b(), tensors_.c});
+    }
+    limits_.impose(kernel, facts_, schedule_);
+    if (schedule_.repack_a) a_ = Lines(tensors_.a(), schedule_.repack_a == kAcrossK);
+    if (schedule_.repack_b) b_ = Lines(tensors_.b(), schedule_.repack_b == kAlongK);
+  }
+
+  Verdict verdict() const {
+    return limits_.verdict(kernel_, &facts_, schedule_, workspace_bytes(), partial_bytes(),
+                           separates_splits());
+  }
+
+  void enqueue(void* workspace, void* stream) const {
+    if (tensors_.c.empty()) return;
+    char* next = static_cast<char*>(workspace);
+    const Regions regions = check_buffers(tensors_.inputs, GemmTensors::kInputs, tensors_.c,
+                                          {next, next + workspace_bytes()});
+    Queue queue(kernel_, stream);
+    queue.regions = regions;
+
+    const Lines a = schedule_.repack_a ? repack(queue, a_, next) : a_;
+    const Lines b = schedule_.repack_b ? repack(queue, b_, next) : b_;
+    const OutputArgs whole = output_args(partial_sets() ? next : nullptr);
+    OutputArgs output = whole;
+    if (kernel_.uses_atomics && whole.partials) {
+      queue.zero(whole.partials, partial_bytes());
+    } else if (kernel_.uses_atomics) {
+      if (gemm_.beta != 1 || gemm_.bias) finish(queue, starting_values(whole), 0);
+      output.beta = 0;
+      output.bias = nullptr;
+    }
+    if (schedule_.box_lines_a) {
+      multiply_by_tma(queue, a, b, output);
+    } else {
+      GemmArgs args{0, gemm_.k, a.arg(), b.arg(), output};
+      queue.launch(kernel_, schedule_.blocks, args);
+    }
+    if (whole.partials) finish(queue, whole, partial_sets());
+  }
+
+ private:
+  // Atomic adds meet in one set of sums, unless they must repeat, or could overflow an i32 there.
+  bool separates_splits() const {
+    return !kernel_.uses_atomics || !allows_any_order(gemm_.problem) ||
+           (gemm_.problem.dtype == TW_I8 && limits_.least > 1);
+  }
+
+  // Atomic adds go straight to C unless that would round or activate a partial sum.
+  bool adds_into_c() const {
+    const tw_dtype out = gemm_.problem.out_dtype;
+    if (gemm_.activation != TW_IDENTITY) return false;
+    if (out == TW_F32 || out == TW_F64) return true;
+    if (gemm_.bias || (gemm_.beta != 0 && gemm_.beta != 1)) return false;
+    return out == TW_I32 ? !is_scaled(gemm_) : schedule_.splits == 1;
+  }
+
+  int64_t partial_sets() const {
+    if (separates_splits() && schedule_.splits > 1) return schedule_.splits;
+    return kernel_.uses_atomics && !adds_into_c();
+  }
+
+  int64_t set_bytes() const {
+    const int sum_bytes = gemm_.problem.dtype == TW_F64 ? 8 : 4;
+    return expression::multiply(gemm_.batch * gemm_.m * gemm_.n, sum_bytes);
+  }
+
+  int64_t partial_bytes() const { return expression::multiply(set_bytes(), partial_sets()); }
+
+  static int64_t packed_bytes(const Lines& lines) {
+    return whole_cache_lines(lines.matrices * lines.count * lines.packed_at(nullptr).pitch *
+                             lines.element_bytes);
+  }
+
+  size_t workspace_bytes() const {
+    if (tensors_.c.empty()) return 0;
+    return expression::add(partial_bytes(), (schedule_.repack_a ? packed_bytes(a_) : 0) +
+                                                (schedule_.repack_b ? packed_bytes(b_) : 0));
+  }
+
+  Lines repack(Queue& queue, const Lines& source, char*& buffer) const {
+    const Kernel& helper = helper_of(kernel_, kGemmRepack);
+    const Lines packed = source.packed_at(buffer);
+    buffer += packed_bytes(source);
+    if (source.count == 0 || source.length == 0) return packed;
+    RepackArgs args{0,
+                    source.along_rows(),
+                    packed.data,
+                    u64(source.count),
+                    u64(source.length),
+                    u64(packed.pitch),
+                    u64(source.matrices)};
+    queue.launch(helper, ceil_div<int64_t>(packed_bytes(source) / 16, helper.threads), args);
+    return packed;
+  }
+
+  static void describe_to_tma(Queue& queue, TensorMap& map, const Lines& lines, u32 box_lines) {
+    const u64 bytes = lines.element_bytes;
+    queue.backend().encode_tensor_map(
+        &map,
+        {lines.data,
+         lines.dtype,
+         3,
+         {u64(lines.length), u64(lines.count), u64(lines.matrices)},
+         {lines.pitch * bytes, (lines.matrices > 1 ? lines.batch_stride : lines.pitch) * bytes},
+         1,
+         box_lines});
+  }
+
+  void multiply_by_tma(Queue& queue, const Lines& a, const Lines& b,
+                       const OutputArgs& output) const {
+    const bool flipped = c_.column_major;
+    GemmTmaArgs args{};
+    args.k = gemm_.k;
+    args.output = flipped ? transposed(output) : output;
+    (flipped ? args.b : args.a) = {u32(schedule_.box_lines_a), a.matrices > 1};
+    (flipped ? args.a : args.b) = {u32(schedule_.box_lines_b), b.matrices > 1};
+    describe_to_tma(queue, flipped ? args.b_map : args.a_map, a, schedule_.box_lines_a);
+    describe_to_tma(queue, flipped ? args.a_map : args.b_map, b, schedule_.box_lines_b);
+    // TMA clips a store only to whole 16 bytes, and its strides are under 2^40 bytes.
+    const int64_t grain = 16 / c_.element_bytes;
+    args.has_c_map = !output.partials && c_.alignment() >= grain && c_.length % grain == 0 &&
+                     u64(c_.batch_stride | c_.pitch) < u64{1} << 36;
+    args.c_vector = alignment_of(c_.alignment() | c_.length);
+    if (args.has_c_map) describe_to_tma(queue, args.c_map, c_, 16);
+
+    const int64_t resident = queue.backend().compute_units() * schedule_.resident_blocks;
+    queue.launch(kernel_, smaller(schedule_.blocks, resident - resident % schedule_.cluster), args);
+  }
+
+  OutputArgs output_args(void* partials) const {
+    return {gemm_.m,
+            gemm_.n,
+            static_cast<u32>(gemm_.batch),
+            static_cast<u32>(schedule_.splits),
+            c_.arg(),
+            partials,
+            gemm_.alpha,
+            gemm_.beta,
+            gemm_.row_scale,
+            gemm_.column_scale,
+            gemm_.bias,
+            0,
+            static_cast<Activation>(gemm_.activation),
+            separates_splits()};
+  }
+
+  static OutputArgs starting_values(OutputArgs output) {
+    output.alpha = 1;
+    output.row_scale = output.column_scale = nullptr;
+    return output;
+  }
+
+  void finish(Queue& queue, const OutputArgs& output, int64_t sets) const {
+    const bool wide = kernel_.helpers[kGemmWideFinish] >= 0 &&
+                      !refusal_of(helper_of(kernel_, kGemmWideFinish), &facts_);
+    const Kernel& helper = helper_of(kernel_, wide ? kGemmWideFinish : kGemmFinish);
+    GemmFinishArgs args{0, c_.column_major ? transposed(output) : output};
+    args.output.splits = sets;
+    queue.launch(helper, schedule_of<GemmSchedule>(helper, &facts_).blocks, args);
+  }
+
+  const Kernel& kernel_;
+  const tw_gemm& gemm_;
+  GemmTensors tensors_;
+  Lines a_, b_, c_;  // a and b run the way that the kernel will read them
+  GemmFacts facts_;
+  GemmSchedule schedule_;
+  SplitLimits limits_;
+};
+
+void validate_gemm(const tw_problem& problem) {
+  const tw_gemm& g = as_gemm(problem);
+  const GemmTensors tensors(g);
+  for (const Tensor& input : tensors.inputs) input.validate();
+  tensors.c.validate_as_output();
+  if (static_cast<unsigned>(g.activation) > TW_SILU) {
+    fail(TW_INVALID, "%d is not a tw_activation", g.activation);
+  }
+}
+
+bool has_layout(const tw_problem& problem, int layout) {
+  const GemmTensors tensors(as_gemm(problem));
+  return lies_as(tensors.a(), layout & kA) && lies_as(tensors.b(), layout & kB) &&
+         lies_as(tensors.c, layout & kC);
+}
+
+Line describe_gemm(const tw_problem& problem) {
+  const tw_gemm& g = as_gemm(problem);
+  return Line().add("m=%ld n=%ld k=%ld batch=%ld", g.m, g.n, g.k, g.batch);
+}
+
+std::vector<Input> gemm_inputs(const tw_problem& problem) {
+  const GemmTensors tensors(as_gemm(problem));
+  return {{offsetof(tw_gemm, a), tensors.a().region()},
+          {offsetof(tw_gemm, b), tensors.b().region()}};
+}
+
+}  // namespace
+
+const Planner kGemmPlanner{
+    "gemm",
+    sizeof(tw_gemm),
+    validate_gemm,
+    has_layout,
+    kGemmVariants,
+    describe_gemm,
+    gemm_inputs,
+    [](const Kernel& kernel, const tw_problem& problem) {
+      return GemmPlan(kernel, as_gemm(problem)).verdict();
+    },
+    [](const Kernel& kernel, const tw_problem& problem, void* workspace, void* stream) {
+      GemmPlan(kernel, as_gemm(problem)).enqueue(workspace, stream);
+    }};
+
+}  // namespace tw::host

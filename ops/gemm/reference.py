@@ -1,0 +1,166 @@
+"""GEMM's reference, its error bound, and the cases that `check` runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy
+
+from tilewright.dtypes import DTYPES, Dtype
+from tilewright.errors import Unsupported
+from tilewright.run.arrays import Shape, View
+from tilewright.run.library import Instance, Library
+from tilewright.verify.guarded import Arena, GuardedArray
+from tilewright.verify.numerics import (
+    Reals,
+    adds_inexactly,
+    compare,
+    integer_drift,
+    product_error,
+    sample,
+)
+
+from .frontend import GemmOptions, gemm_problems
+
+ACTIVATE: dict[str | None, Callable[[Reals], Any]] = {
+    None: lambda x: x,
+    "relu": lambda x: numpy.maximum(x, 0),
+    "gelu": lambda x: x * numpy.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2)) / 2,
+    "silu": lambda x: x * (1 + numpy.tanh(x / 2)) / 2,
+}
+_FUSIONS = ("none", "linear", "bias", "scale")
+
+
+def product_bound(a: Reals, b: Reals, dtype: Dtype, inexact: bool = False) -> Reals:
+    """How far a computed a @ b may lie from the true one, in any order of summation."""
+    return numpy.asarray(product_error(a.shape[-1], dtype, inexact) * (abs(a) @ abs(b)))
+
+
+def longest_random_k(dtype: Dtype) -> int:
+    """Up to here, and a little beyond, the bound stays under 1/4: the smallest sampled product."""
+    return 96 if dtype.name == "tf32" else 1024
+
+
+@dataclass(frozen=True)
+class GemmCase:
+    m: int
+    n: int
+    k: int
+    exact: bool = True  # small integers, whose sums have no rounding
+    batch: int = 1
+    padding: int = 0  # elements between lines
+    splits: int = 0
+    fusion: str = "none"
+    activation: str | None = None
+    shift: int = 0  # elements between an aligned address and each matrix
+    accumulate: bool = False  # beta is 1, which atomic instances treat apart
+
+    def views(self, layout: str, dtype: Dtype, out_dtype: Dtype) -> list[View]:
+        shapes = [(self.m, self.k), (self.k, self.n), (self.m, self.n)]
+        views = []
+        for (rows, columns), order, kind in zip(
+            shapes, layout, (dtype, dtype, out_dtype), strict=True
+        ):
+            lines, length = (rows, columns) if order == "r" else (columns, rows)
+            pitch = max(length, 1) + self.padding
+            strides: Shape = (pitch, 1) if order == "r" else (1, pitch)
+            views.append(View((self.batch, rows, columns), (max(lines, 1) * pitch, *strides), kind))
+        return views
+
+    def run(self, library: Library, instance: Instance, seed: int = 0) -> None:
+        random = numpy.random.default_rng(seed)
+        dtype, out_dtype = library.dtypes_of(instance)
+        views = self.views(str(instance.params["layout"]), dtype, out_dtype)
+        a, b, c = (sample(random, view.shape, view.dtype, self.exact) for view in views)
+        level = _FUSIONS.index(self.fusion)
+        alpha, beta = (0.125, -0.5) if level >= 1 else (1.0, float(self.accumulate))
+        extras = {}
+        if level >= 2:
+            extras["bias"] = sample(random, (self.n,), out_dtype, self.exact)
+        if level >= 3:
+            extras["row_scale"] = sample(random, (self.m,), DTYPES["f32"], False) / 8
+            extras["column_scale"] = sample(random, (self.n,), DTYPES["f32"], False)
+
+        with Arena(library, instance.target) as arena:
+            out = GuardedArray(arena, views[2], c if beta else None, self.shift)
+            on_device: dict[str, Any] = {name: arena.put(array) for name, array in extras.items()}
+            library.gemm(
+                arena.put(a, views[0].strides, self.shift),
+                arena.put(b, views[1].strides, self.shift),
+                out=out,
+                instance=instance,
+                alpha=alpha,
+                beta=beta,
+                activation=self.activation,
+                tf32=dtype.name == "tf32",
+                deterministic=False,
+                splits=self.splits,
+                **on_device,
+            )
+            arena.check_guards()
+            actual = out.get()
+
+        a, b, c = (array.astype(numpy.float64) for array in (a, b, c))
+        wide: dict[str, Any] = {name: array.astype(numpy.float64) for name, array in extras.items()}
+        scale = alpha * numpy.outer(wide.get("row_scale", 1), wide.get("column_scale", 1))
+        bias = wide.get("bias", 0)
+        reference = ACTIVATE[self.activation](scale * (a @ b) + beta * c + bias)
+        inexact, bound = adds_inexactly(library, instance.target, dtype), None
+        if not self.exact:
+            bound = abs(scale) * product_bound(a, b, dtype, inexact)
+        elif inexact:
+            bound = abs(scale) * integer_drift(self.k, abs(a @ b).max(initial=0))
+        if level or self.activation:
+            # The terms of the epilogue round a few times each, and an activation's slope is < 1.2.
+            terms = abs(scale) * (abs(a) @ abs(b)) + abs(beta * c) + abs(bias)
+            epsilon = 2.0**-52 if out_dtype.name in ("f64", "i32") else 2.0**-23
+            bound = 1.2 * ((0 if bound is None else bound) + (8 + self.splits) * epsilon * terms)
+        compare(actual, reference, bound, out_dtype)
+
+
+def _accepts(library: Library, instance: Instance, case: GemmCase) -> bool:
+    dtype, out_dtype = library.dtypes_of(instance)
+    views = case.views(str(instance.params["layout"]), dtype, out_dtype)
+    problem = next(gemm_problems([*views, None, None, None], GemmOptions(deterministic=False)))
+    try:
+        library.runtime.workspace_bytes(library.number_of(instance), problem.at([0] * 6))
+    except Unsupported:
+        return False
+    return True
+
+
+def cases(library: Library, instance: Instance) -> Iterator[GemmCase]:
+    """Sizes follow the instance's tile, and are as ragged as it says it can take."""
+    tile_m, tile_n, tile_k = (int(instance.params.get(f"tile_{axis}", 64)) for axis in "mnk")
+
+    def grain(axis: str) -> int:
+        for step in (1, 2, 4, 8):
+            sizes: dict[str, Any] = {"m": 64, "n": 64, "k": 64} | {axis: 64 + step}
+            if _accepts(library, instance, GemmCase(**sizes)):
+                return step
+        return 16
+
+    m, n, k = map(grain, "mnk")
+    yield GemmCase(tile_m, tile_n, max(tile_k, k))
+    yield GemmCase(m, n, k)
+    yield GemmCase(37, 29, 133)
+    yield GemmCase(tile_m + m, tile_n + n, 2 * tile_k + k, batch=2, padding=16)
+    yield GemmCase(max(m, tile_m - m), 2 * tile_n - n, 8 * tile_k - k, splits=3)
+    yield GemmCase(32, 32, 32, shift=1)
+    depth = min(6 * tile_k, longest_random_k(library.dtypes_of(instance)[0])) + k
+    yield GemmCase(2 * tile_m - m, max(n, tile_n - n), depth, exact=False, splits=1)
+
+    epilogue = str(instance.params.get("epilogue", "none"))
+    fusion = epilogue if epilogue in _FUSIONS else "scale"
+    fused = GemmCase(16 + m, 32 + n, 2 * tile_k, exact=False, batch=2, fusion=fusion)
+    if epilogue != "none":
+        yield replace(fused, splits=2)
+        yield GemmCase(16 + m, 16 + n, 32 + k, accumulate=True)
+    for activation in ("relu", "gelu", "silu"):
+        if epilogue in (activation, "any"):
+            yield replace(fused, activation=activation, splits=1)
+    if epilogue in _FUSIONS[1:]:
+        yield replace(fused, splits=1)
