@@ -98,7 +98,7 @@ def padded(values, rows, columns):
     return numpy.pad(values, [(0, rows - values.shape[0]), (0, columns - values.shape[1])])
 
 
-@pytest.mark.parametrize("form", ["whole", "short", "ragged"])
+@pytest.mark.parametrize("form", ["whole", "short", "ragged", "reversed"])
 @pytest.mark.parametrize(("place", "entry"), cases_of("verbs"))
 def test_each_verb_is_exact_on_small_integers(built, place, entry, form):
     library, instance = built(place, entry)
@@ -107,14 +107,15 @@ def test_each_verb_is_exact_on_small_integers(built, place, entry, form):
     depth = (256 if entry["atom"] == "warpgroup" else 128) // numpy.dtype(dtype).itemsize
     vector = 16 // numpy.dtype(dtype).itemsize
     whole = numpy.array([4 * wave_rows, entry["columns"], depth])
-    # Short tiles still take vectors, and ragged ones go element by element.
-    m, n, k = whole - {"whole": 0, "short": [16, 8, vector], "ragged": 3}[form]
+    # Short tiles still take vectors, and ragged or reversed ones go element by element.
+    m, n, k = whole - {"short": [16, 8, vector], "ragged": 3}.get(form, 0)
+    sign, shift = -1 if form == "reversed" else 1, int(form == "ragged")
     random = numpy.random.default_rng(3)
     a, b = random.integers(-3, 4, (m, k)), random.integers(-3, 4, (n, k))
 
     with Arena(library, instance.target) as arena:
         arrays = [
-            arena.put(x.astype(dtype), (x.shape[1] + vector, 1), shift=int(form == "ragged"))
+            arena.put(x.astype(dtype), (sign * (x.shape[1] + vector), 1), shift)
             for x in (a, b, a.T, b.T)
         ]
         results = library.verbs(*arrays, instance=instance)

@@ -23,12 +23,13 @@ TW_DEVICE void pipelined(Stage (&stages)[Stages], u32 steps, Fill fill, Use use)
   for (u32 step = 0; step < steps; ++step, filling.advance(), reading.advance()) {
     await_loads<Stages - 2, Pending::kForWarpgroup>();
     lds_barrier();  // this step's stage is whole, and the last step's has been read
+    const bool fills = step + Stages - 1 < steps;
     Pending pending;
-    if (step + Stages - 1 < steps) pending = fill(*filling, step + Stages - 1);
+    if (fills) pending = fill(*filling, step + Stages - 1);
     commit_async_copies();
     schedule_barrier();  // or the loads sink to their first use
     use(static_cast<const Stage&>(*reading), step);
-    pending.deposit();
+    if (fills) pending.deposit();
   }
   lds_barrier();
 }

@@ -47,23 +47,28 @@ struct Covered {
   }
 };
 
-template <class Shape, class Part>
+// Vectors through a window over the covered part. Lines past its last start past the window's end.
+template <class Shape>
 struct CoveredSource {
-  Part part;
+  Window window;
+  u32 pitch, columns;
 
   TW_DEVICE void seek(u32, u32) {}
 
+  TW_DEVICE u32 locate(u32 line, u32 column) const {
+    line += Shape::line_of(thread_index()), column += Shape::column_of(thread_index());
+    return (column < columns ? column * Shape::Tile::kSize : 0x80000000u) + line * pitch;
+  }
+
   template <bool Ragged>
   TW_DEVICE Bits<Shape::kVectorBytes> load(u32 line, u32 column) const {
-    line += Shape::line_of(thread_index()), column += Shape::column_of(thread_index());
-    return load_or_zero<Shape::kVectorBytes>(part.at(line, column), part.holds(line, column));
+    return window.load<Shape::kVectorBytes>(locate(line, column));
   }
 
 #if defined(TW_NVIDIA)
   template <bool Ragged>
   TW_DEVICE void copy_async(char* lds, u32 line, u32 column) const {
-    line += Shape::line_of(thread_index()), column += Shape::column_of(thread_index());
-    Window(part.at(line, column), part.holds(line, column)).copy_async<Shape::kVectorBytes>(lds, 0);
+    window.copy_async<Shape::kVectorBytes>(lds, locate(line, column));
   }
 #endif
 };
@@ -81,45 +86,57 @@ class PendingLoad {
   using T = typename Tile::Element;
   using Shape = CopyShape<Tile, Threads>;
   using Part = Covered<const T, Tile::kLines, Tile::kLineLength>;
-  using Copy = TileCopy<Shape, CoveredSource<Shape, Part>>;
-  static constexpr bool kAsync = kHasAsyncCopies && !Tile::kTransposes && Shape::kVectorBytes >= 4;
+  using Copy = TileCopy<Shape, CoveredSource<Shape>>;
+  static constexpr bool kAsync = kHasAsyncCopies && !Tile::kTransposes;
+  // A window's offsets have 31 bits.
+  static constexpr i64 kLongestStride =
+      0x7fffffff / sizeof(T) / (Shape::kPassesDown * Shape::kLineStep);
 
  public:
   static constexpr bool kForWarpgroup = Tile::kForWarpgroup;
 
   PendingLoad() = default;
 
-  TW_DEVICE PendingLoad(Tile& tile, const GlobalMatrix<const T>& matrix) : tile_(&tile) {
-    const Part part(matrix);
-    if (part.template takes_vectors<Tile::kVector>()) {
-      copy_ = Copy({part});
-      if constexpr (kAsync) {
-        copy_.template copy_async<false>(0, 0, tile);
-      } else {
-        copy_.template fetch<false>(0, 0);
-        in_registers_ = true;
-      }
-      return;
-    }
-    TW_NO_UNROLL
-    for (u32 i = thread_index(); i < Tile::kLines * Tile::kLineLength; i += Threads) {
-      const u32 line = i / Tile::kLineLength, column = i % Tile::kLineLength;
-      store_aligned(in_lds<sizeof(T)>(tile.address(line, column)),
-                    load_or_zero<sizeof(T)>(part.at(line, column), part.holds(line, column)));
+  TW_DEVICE PendingLoad(Tile& tile, const GlobalMatrix<const T>& matrix)
+      : tile_(&tile),
+        part_(matrix),
+        by_vectors_(part_.template takes_vectors<Tile::kVector>() &
+                    (part_.row_stride >= part_.columns) & (part_.row_stride <= kLongestStride)) {
+    const u32 pitch = part_.row_stride * sizeof(T), columns = part_.columns;
+    const bool any = by_vectors_ & (part_.rows > 0);
+    copy_ = Copy(
+        {{part_.data, any ? (part_.rows - 1) * pitch + columns * Tile::kSize : 0}, pitch, columns});
+    // With no branch around the fetch, the compiler waits for it only in `deposit`.
+    if constexpr (!kAsync) {
+      copy_.template fetch<false>(0, 0);
+    } else if (by_vectors_) {
+      copy_.template copy_async<false>(0, 0, tile);
+    } else {
+      copy_elements();
     }
   }
 
   TW_DEVICE void deposit() const {
-    if (in_registers_) copy_.deposit(*tile_);
+    if constexpr (!kAsync) by_vectors_ ? copy_.deposit(*tile_) : copy_elements();
   }
 
  private:
+  TW_DEVICE void copy_elements() const {
+    TW_NO_UNROLL
+    for (u32 i = thread_index(); i < Tile::kLines * Tile::kLineLength; i += Threads) {
+      const u32 line = i / Tile::kLineLength, column = i % Tile::kLineLength;
+      store_aligned(in_lds<sizeof(T)>(tile_->address(line, column)),
+                    load_or_zero<sizeof(T)>(part_.at(line, column), part_.holds(line, column)));
+    }
+  }
+
   Tile* tile_;
+  Part part_;
+  bool by_vectors_;
   Copy copy_;
-  bool in_registers_ = false;
 };
 
-// The block's first Threads threads call this. The matrix is Depth x Rows for a Major::mn tile.
+// The block's first Threads threads call this with one matrix: Depth x Rows for a Major::mn tile.
 template <int Threads, class Tile, class T>
 TW_DEVICE PendingLoad<Tile, Threads> start_load(Tile& tile, const GlobalMatrix<T>& matrix) {
   return {tile, {matrix.data, matrix.rows, matrix.columns, matrix.row_stride}};
