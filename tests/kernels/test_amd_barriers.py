@@ -31,7 +31,7 @@ def representatives(family, target):
     return instances
 
 
-@pytest.mark.parametrize("op", CATALOG.ops())
+@pytest.mark.parametrize("op", CATALOG.ops)
 @pytest.mark.parametrize("name", ["gfx90a", "gfx1201"])
 def test_the_default_instances_wait_for_lds_at_every_barrier(name, op):
     need_compiler(name)

@@ -108,9 +108,15 @@ class Catalog:
                 f"another file declares the op {op.name} otherwise. Declare it once, in the "
                 "op.yaml of an op folder.",
             )
-        # A built-in family of another op is hidden, so that a release can add any name.
-        folders = [op.folder] if op and op.folder and op.folder.is_built_in else []
-        rivals = [source.name for source in self._built_in([*folders, None])]
-        if family.name in [*rivals, *self._custom]:
+        # Families of other ops with `arguments` are hidden, so that a release can add any such op.
+        rivals = [
+            source
+            for source in self._built_in()
+            if source.name == family.name
+            and (
+                (other := self.ops.get(source.op_name)) is None or not other.declared or other is op
+            )
+        ]
+        if rivals or family.name in self._custom:
             raise SpecError(family.place, f"there is a family {family.name} already")
         self._custom[family.name] = family
