@@ -12,7 +12,7 @@ write.hpp:
 tile_copy.hpp:
   "(tile.bytes + Shape::lds_offset(thread, down, across, row)":
     '(tile.bytes + sizeof(Tile) * mutated("lds_write") + Shape::lds_offset(thread, down, across, row)'
-wave_tile.hpp:
+mma.hpp:
   "corner.bytes + offset": 'corner.bytes + sizeof(Tile) * mutated("lds_read") + offset'
 mma_amd.hpp:
   "at(16 * i)": 'at(16 * i) + 4096 * mutated("unchecked_read")'

@@ -43,7 +43,7 @@ ENTRIES = {
         swiglu("f16", "minimal"),
     ],
     "emu-gfx90a": [verbs("f64", "row", columns=16)],
-    "emu-gfx950": [attend("bf16", head=128)],
+    "emu-gfx950": [attend("bf16", head=128), attend("f16", size="small")],
     "emu-gfx1100": [verbs("f16", "row", columns=16), attend("f16"), swiglu("bf16", "minimal")],
     "emu-gfx1201": [verbs("i8", "row", columns=32), attend("f16")],
     "gpu": [

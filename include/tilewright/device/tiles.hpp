@@ -5,7 +5,7 @@
 #include "tilewright/device/activation.hpp"
 #include "tilewright/device/pipeline/mbarrier_ring.hpp"
 #include "tilewright/device/pipeline/pipelined.hpp"
-#include "tilewright/device/pipeline/tile_order.hpp"
-#include "tilewright/device/pipeline/warpgroup_core.hpp"
+#include "tilewright/device/pipeline/tile_scheduler.hpp"
+#include "tilewright/device/tile/warpgroup_mma.hpp"
 
 #endif

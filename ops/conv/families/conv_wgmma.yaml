@@ -1,7 +1,7 @@
 # The implicit GEMM on wgmma, with a warpgroup for each 64 rows. It is for what conv_tma.yaml
 # refuses or wastes time on, such as few channels.
 version: 1
-includes: [conv/kernels/conv.hpp, tilewright/device/pipeline/warpgroup_core.hpp]
+includes: [conv/kernels/conv.hpp, tilewright/device/tile/warpgroup_mma.hpp]
 id: "{dtype}_{layout}_{filter}_{tile_m}x{tile_n}_s{stages}_v{vec}_b{min_blocks}"
 
 axes:

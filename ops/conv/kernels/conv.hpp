@@ -4,7 +4,7 @@
 
 #include "conv/kernels/conv_output.hpp"
 #include "tilewright/device/pipeline/main_loop.hpp"
-#include "tilewright/device/pipeline/tile_order.hpp"
+#include "tilewright/device/pipeline/tile_scheduler.hpp"
 #include "tilewright/device/tile/tile_copy.hpp"
 
 namespace tw {

@@ -11,7 +11,7 @@
 
 #include "conv/kernels/conv_output.hpp"
 #include "tilewright/device/access.hpp"
-#include "tilewright/device/tile/wave_tile.hpp"
+#include "tilewright/device/tile/mma.hpp"
 
 namespace tw {
 

@@ -4,7 +4,7 @@
 #define TILEWRIGHT_OPS_DEPTHWISE_HPP
 
 #include "conv/kernels/conv_output.hpp"
-#include "tilewright/device/pipeline/tile_order.hpp"
+#include "tilewright/device/pipeline/tile_scheduler.hpp"
 
 namespace tw {
 

@@ -3,7 +3,7 @@
 #define TILEWRIGHT_OPS_GEMM_HPP
 
 #include "tilewright/device/pipeline/main_loop.hpp"
-#include "tilewright/device/pipeline/tile_order.hpp"
+#include "tilewright/device/pipeline/tile_scheduler.hpp"
 #include "tilewright/device/tile/epilogue.hpp"
 #include "tilewright/device/tile/mapped_source.hpp"
 #include "tilewright/device/tile/matrix_source.hpp"

@@ -5,8 +5,8 @@
 #define TILEWRIGHT_DEVICE_GEMM_HOPPER_HPP
 
 #include "tilewright/device/pipeline/mbarrier_ring.hpp"
-#include "tilewright/device/pipeline/warpgroup_core.hpp"
 #include "tilewright/device/tile/hopper_epilogue.hpp"
+#include "tilewright/device/tile/warpgroup_mma.hpp"
 
 #if defined(TW_NVIDIA)
 

@@ -4,7 +4,7 @@
 #define TILEWRIGHT_DEVICE_MAIN_LOOP_HPP
 
 #include "tilewright/device/pipeline/stage_ring.hpp"
-#include "tilewright/device/tile/wave_tile.hpp"
+#include "tilewright/device/tile/mma.hpp"
 
 namespace tw {
 

@@ -3,7 +3,7 @@
 #define TILEWRIGHT_DEVICE_EPILOGUE_HPP
 
 #include "tilewright/device/tile/fuse.hpp"
-#include "tilewright/device/tile/register_tile.hpp"
+#include "tilewright/device/tile/staged_rows.hpp"
 #include "tilewright/device/write.hpp"
 
 namespace tw {

@@ -4,7 +4,7 @@
 #define TILEWRIGHT_DEVICE_HOPPER_EPILOGUE_HPP
 
 #include "tilewright/device/arch/hopper.hpp"
-#include "tilewright/device/pipeline/tile_order.hpp"
+#include "tilewright/device/pipeline/tile_scheduler.hpp"
 #include "tilewright/device/tile/epilogue.hpp"
 
 #if defined(TW_NVIDIA)

@@ -183,48 +183,6 @@ TW_DEVICE auto column_max(const Tile& tile) {
   return column_reduce(Max{}, tile);
 }
 
-// Rows [16 * slice, 16 * slice + 16) of a tile on their way out through LDS, unrounded. That turns
-// any atom's layout into whole vectors of a row, and lets one loop serve all the rows.
-template <class Tile>
-struct StagedRows {
-  using Value = typename Tile::Value;
-  static constexpr int kRows = 16, kSlices = Tile::kRows / kRows, kPitch = Tile::kColumns + 4;
-
-  Value values[kRows * kPitch];
-
-  // Registers cannot be indexed at run time, so each slice has its own branch.
-  TW_DEVICE void store(const Tile& tile, int slice) {
-    using Down = typename Tile::Down;
-    using Across = typename Tile::Across;
-    static_assert(Down::kRun * Down::kGroups <= kRows && Across::kRun <= 2,
-                  "a RowAtom's tile is stored straight from its registers");
-    constexpr int kHigh = kRows / Down::kGroups;
-    Value* corner = values + Tile::row(0) * kPitch + Tile::column(0);
-    TW_UNROLL
-    for (int each = 0; each < kSlices; ++each) {
-      if (each != slice) continue;
-      TW_UNROLL
-      for (int first = 0; first < Tile::kLaneColumns; first += Across::kRun) {
-        TW_UNROLL
-        for (int r = 0; r < kHigh; ++r) {
-          Value* place = corner + Down::at(0, r) * kPitch + Across::at(0, first);
-          const auto value = [&](int c) { return tile.get(each * kHigh + r, first + c); };
-          if constexpr (Across::kRun == 1) {
-            *place = value(0);
-          } else {
-            store_aligned(place, Array<Value, 2>{{value(0), value(1)}});
-          }
-        }
-      }
-    }
-  }
-
-  template <int Count>
-  TW_DEVICE Array<Value, Count> load(u32 row, u32 column) const {
-    return load_aligned<Array<Value, Count>>(values + row * kPitch + column);
-  }
-};
-
 }  // namespace tw
 
 #endif

@@ -1,10 +1,10 @@
 // The multiplication of tiles by wgmma, which runs in the background. Each wave of a warpgroup
 // holds 16 rows, and the four together take 64 rows of A.
-#ifndef TILEWRIGHT_DEVICE_WARPGROUP_CORE_HPP
-#define TILEWRIGHT_DEVICE_WARPGROUP_CORE_HPP
+#ifndef TILEWRIGHT_DEVICE_TILE_WARPGROUP_MMA_HPP
+#define TILEWRIGHT_DEVICE_TILE_WARPGROUP_MMA_HPP
 
 #include "tilewright/device/arch/wgmma.hpp"
-#include "tilewright/device/tile/wave_tile.hpp"
+#include "tilewright/device/tile/mma.hpp"
 
 #if defined(TW_NVIDIA)
 
@@ -15,6 +15,7 @@ template <u32 RowsTogether, class Source>
 TW_DEVICE auto wgmma_operand(const Source& source, int deep) {
   using Tile = typename Source::Tile;
   static_assert(Tile::kForWarpgroup, "wgmma reads only an LdsTile of a WarpgroupAtom");
+  static_assert(Tile::kRows % RowsTogether == 0, "a warpgroup takes 64 rows of A");
   constexpr u32 kSize = sizeof(typename Tile::Element), kBlockBytes = Tile::kLines * 128;
   const auto corner = source.from(0);
   const u32 row = corner.row / RowsTogether * RowsTogether, byte = corner.k * kSize + 32 * deep;
@@ -32,6 +33,8 @@ TW_DEVICE auto wgmma_operand(const OperandA<Atom, 16, Depth>& operand, int deep)
 template <class Atom, int Columns, class A, class B>
 TW_DEVICE void wgmma_issue(RegisterTile<Atom, 16, Columns>& acc, const A& a, const B& b, int deep,
                            bool adds) {
+  static_assert(kSame<typename B::Tile::Element, typename Atom::Element> &&
+                B::Tile::kRows >= Columns);
   wgmma<typename Atom::Element, Columns>(acc.atoms[0], wgmma_operand<64>(a, deep),
                                          wgmma_operand<1>(b, deep), adds);
 }

@@ -1,6 +1,6 @@
 // Which tile of the output, and which part of K, a block takes.
-#ifndef TILEWRIGHT_DEVICE_TILE_ORDER_HPP
-#define TILEWRIGHT_DEVICE_TILE_ORDER_HPP
+#ifndef TILEWRIGHT_DEVICE_PIPELINE_TILE_SCHEDULER_HPP
+#define TILEWRIGHT_DEVICE_PIPELINE_TILE_SCHEDULER_HPP
 
 #include "tilewright/device/platform.hpp"
 

@@ -1,6 +1,6 @@
 // The vector ALUs as an MMA atom, for types and targets without a matrix instruction.
-#ifndef TILEWRIGHT_DEVICE_VECTOR_UNIT_HPP
-#define TILEWRIGHT_DEVICE_VECTOR_UNIT_HPP
+#ifndef TILEWRIGHT_DEVICE_TILE_VECTOR_ATOM_HPP
+#define TILEWRIGHT_DEVICE_TILE_VECTOR_ATOM_HPP
 
 #include "tilewright/device/arch/lane_map.hpp"
 #include "tilewright/device/convert.hpp"

@@ -1,12 +1,12 @@
 // Operands in registers, and the multiplication of tiles.
-#ifndef TILEWRIGHT_DEVICE_WAVE_TILE_HPP
-#define TILEWRIGHT_DEVICE_WAVE_TILE_HPP
+#ifndef TILEWRIGHT_DEVICE_TILE_MMA_HPP
+#define TILEWRIGHT_DEVICE_TILE_MMA_HPP
 
 #include "tilewright/device/arch/mma_amd.hpp"
 #include "tilewright/device/arch/mma_nvidia.hpp"
 #include "tilewright/device/tile/lds_tile.hpp"
 #include "tilewright/device/tile/register_tile.hpp"
-#include "tilewright/device/tile/vector_unit.hpp"
+#include "tilewright/device/tile/vector_atom.hpp"
 
 namespace tw {
 
@@ -134,7 +134,7 @@ TW_DEVICE void take_slice(Operand<Atom, Rows, Atom::kDepth, IsB>& slice,
   for_each<Slice::kDown>([&](int i) { slice.fragments[0][i] = operand.fragments[deep][i]; });
 }
 
-// Defined in warpgroup_core.hpp.
+// Defined in warpgroup_mma.hpp.
 template <int Depth = 0, class Tile, class A, class B>
 TW_DEVICE void mma_async(Tile& acc, const A& a, const B& b, bool adds = true);
 template <int StillPending, class... Tiles>
