@@ -87,8 +87,10 @@ struct WarpgroupLayout {
                 "wgmma's tiles are made of blocks of 8 lines by 128 bytes");
 
   static TW_HOST_DEVICE constexpr u32 offset(u32 line, u32 more, u32 byte, u32 further = 0) {
-    byte += further;
-    return (byte / 128 * Lines + more + line) * 128 + (byte % 128 ^ (line + more % 8) % 8 * 16);
+    // The multiples of eight lines stand apart, so that they fold into the instruction.
+    const u32 near = line + more % 8, block = (byte + further) / 128;
+    return near * 128 + ((byte + further) % 128 ^ near % 8 * 16) +
+           (block * Lines + more / 8 * 8) * 128;
   }
 };
 
