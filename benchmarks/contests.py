@@ -14,10 +14,13 @@ from typing import Any, Generic, TypeVar
 import torch
 from tilewright.ops.conv.problems import ROLES
 from tilewright.ops.conv.reference import call_conv
+from tilewright.ops.conv.rows import ConvRow
+from tilewright.ops.gemm.workload import GemmRow
+from tilewright.ops.reduce.workload import ReduceRow
 
 from tilewright.dtypes import stored_as
 from tilewright.run.library import Library
-from tilewright.tuning.rows import ConvRow, GemmRow, ReduceRow, WorkloadRow
+from tilewright.workload.rows import WorkloadRow
 
 ROTATION_BYTES, MOST_SETS = 128 << 20, 40
 GRAPH_MICROSECONDS = 4000

@@ -16,11 +16,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from tilewright.ops.conv.rows import ConvRow
+from tilewright.ops.gemm.workload import GemmRow
 
 from contests import contest_for
 from tilewright.tuning.meter import Meter, Settings
-from tilewright.tuning.rows import ConvRow, GemmRow, WorkloadRow
-from tilewright.tuning.workload import Defaults, read_workload
+from tilewright.workload.defaults import Defaults
+from tilewright.workload.files import read_workload
+from tilewright.workload.rows import WorkloadRow
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 8
@@ -43,7 +46,7 @@ SUITES = {
     "gemm": Suite("vendor_speed", "gemm"),
     "reduce": Suite("vendor_speed", "reduce"),
     "conv": Suite("conv_speed", "conv"),
-    "conv_nchw": Suite("conv_nchw_speed", "conv", Defaults("f16", False, ("fwd",))),
+    "conv_nchw": Suite("conv_nchw_speed", "conv", Defaults(["conv_fwd"], {"layout": ["nchw"]})),
 }
 
 

@@ -16,8 +16,8 @@ import click
 
 from tilewright.cli.options import PATH
 from tilewright.tuning.meter import Candidate, Meter, Settings
-from tilewright.tuning.rows import WorkloadRow
-from tilewright.tuning.workload import read_workload
+from tilewright.workload.files import read_workload
+from tilewright.workload.rows import WorkloadRow
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 6

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from tilewright.dtypes import Dtype
 from tilewright.run.arrays import numpy_dtype
 from tilewright.tuning.fixture import Band, Fixture, bands_of
-from tilewright.tuning.rows import ConvRow
 from tilewright.verify.numerics import Reals
 
 from .problems import ROLES
 from .reference import ConvShape, conv_reference
+from .rows import ConvRow
 
 _MATRIX_AXES = {"x": "ngc", "w": "gkc", "y": "ngk"}
 _TAPS = (1.0, -2.0, 2.0, -1.0, 2.0)  # neither a flipped nor a transposed filter looks the same
@@ -99,3 +99,6 @@ class ConvFixture(Fixture[ConvRow]):
                 [each.ravel() for each in (*inputs.values(), conv_reference(op, line, inputs))]
             )
         return max(draws, key=lambda vectors: int(numpy.count_nonzero(vectors[2])))
+
+
+FIXTURE = ConvFixture

@@ -8,7 +8,8 @@ import numpy
 
 from tilewright.run.arrays import numpy_dtype
 from tilewright.tuning.fixture import Band, Fixture, bands_of, stored_as_type
-from tilewright.tuning.rows import GemmRow
+
+from .workload import GemmRow
 
 
 class GemmFixture(Fixture[GemmRow]):
@@ -48,3 +49,6 @@ class GemmFixture(Fixture[GemmRow]):
             expected = product[picks[0][batch, line][:, None], picks[1][batch]]
             bands.append((band.start * length, expected.ravel()))
         return inputs, bands
+
+
+FIXTURE = GemmFixture

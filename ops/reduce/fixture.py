@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from tilewright.run.arrays import numpy_dtype
 from tilewright.tuning.fixture import Fixture, bytes_of, stored_as_type
-from tilewright.tuning.rows import ReduceRow
 from tilewright.verify.numerics import BLOCK, compare, sum_epsilon
 
 from .reference import reduce_reference
+from .workload import ReduceRow
 
 _PEAK_SIGNS = {"max": 1, "argmax": 1, "min": -1, "argmin": -1, "amax": -1}
 
@@ -57,3 +57,6 @@ class ReduceFixture(Fixture[ReduceRow]):
         places[0] = count - 1
         peaks = self._random.choice([3, 4, 5, 6, 7], outputs)
         rows.flat[numpy.arange(outputs) * count + places] = sign * peaks
+
+
+FIXTURE = ReduceFixture

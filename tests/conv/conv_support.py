@@ -12,7 +12,7 @@ from kernel_support import has_matrix_unit
 from support import ROOT
 from tilewright.dtypes import DTYPES, SIZES
 from tilewright.run.arrays import View
-from tilewright.tuning.workload import read_workload
+from tilewright.workload.files import read_workload
 
 OPS = list(ROLES)
 LAYOUTS = ["nhwc", "nchw", "ndhwc", "ncdhw"]

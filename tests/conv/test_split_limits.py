@@ -7,6 +7,9 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from tilewright.ops.conv.problems import Window
 from tilewright.ops.conv.reference import ConvShape
+from tilewright.ops.conv.rows import ConvRow
+from tilewright.ops.gemm.workload import GemmRow
+from tilewright.ops.reduce.workload import ReduceRow
 
 from conv_support import OPS, SAME
 from support import write_spec
@@ -17,8 +20,6 @@ from tilewright.fitting.planners import judges_of
 from tilewright.model.spec import read_spec
 from tilewright.space.selection import select
 from tilewright.tuning.fixture import bytes_of
-from tilewright.tuning.row_problems import problem_of
-from tilewright.tuning.rows import ConvRow, GemmRow, ReduceRow
 
 WRITES = {"write": ["store", "atomic"]}
 ENTRIES = [
@@ -101,7 +102,7 @@ def terms_and_padded_sums(row, output):
 @example(conv("conv_bwd_weight", 256, 32, 1, 1, (112, 112), (3, 3), (SAME,) * 2), 1, False)
 def test_no_split_is_too_long_and_no_workspace_outgrows_its_problem(judges, row, splits, atomics):
     for judge in judges.values():
-        problem = problem_of(row, "ocp", atomics, judge.runtime)
+        problem = row.problem("ocp", atomics, judge.runtime)
         tensor_bytes = sum(map(bytes_of, [*problem.inputs, problem.output]))
         assume(tensor_bytes < 2**40)
         input_elements = sum(math.prod(each.shape) for each in problem.inputs)
@@ -126,7 +127,7 @@ def test_no_split_is_too_long_and_no_workspace_outgrows_its_problem(judges, row,
 )
 def test_a_tuning_file_keeps_to_the_limits_too(judges, tmp_path, row, tuned, expected):
     judge = judges["emu-gfx942"]
-    problem = problem_of(row, "ocp", False, judge.runtime).packed()
+    problem = row.problem("ocp", False, judge.runtime).packed()
     *_, (slowest, _) = plans(judge, problem)
     key = judge.runtime.tuning_key(judge.target, problem)
     (tmp_path / "t.tsv").write_text(f"tilewright-tuning\t1\n{key}\t{slowest}\t{tuned}\t1.0\n")

@@ -8,7 +8,7 @@ from tilewright.ops.conv.problems import Window
 from tilewright.ops.conv.reference import ConvShape
 
 from tilewright.errors import SpecError
-from tilewright.tuning.workload import read_workload
+from tilewright.workload.files import read_workload
 from workspace import write
 
 FIRST, SECOND = "-n 8 -c 6 -H 28 -W 30 -k 4 -y 3 -x 5", "-p 1 -q 2 -u 2 -v 3 -l 1 -j 2 -m conv -g 2"

@@ -9,7 +9,8 @@ import pytest
 from support import ROOT
 from tilewright import SpecError
 from tilewright.model.family_file import sources_in
-from tilewright.tuning.workload import Defaults, read_workload
+from tilewright.workload.defaults import Defaults
+from tilewright.workload.files import read_workload
 from workspace import contents, edited, failure, ids, line_of, rows, run, spec, write
 
 EXAMPLE = ROOT / "tests/released/data/softmax"
@@ -145,7 +146,9 @@ def own_rows(text, *families):
         sources_in(Path(write("family.yaml", family)))[0].read({}).op.declared
         for family in families
     ]
-    return read_workload(Path(write("rows.csv", text)), Defaults(own_ops=tuple(ops)))
+    return read_workload(
+        Path(write("rows.csv", text)), Defaults([op.name for op in ops], declarations=ops)
+    )
 
 
 @pytest.mark.parametrize(

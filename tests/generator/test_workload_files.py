@@ -7,13 +7,15 @@ from pathlib import Path
 import pytest
 from tilewright.ops.conv.problems import Window
 from tilewright.ops.conv.reference import ConvShape
+from tilewright.ops.gemm.workload import GemmRow
+from tilewright.ops.reduce.workload import ReduceRow
 
 from support import ROOT
 from tilewright import text_file
 from tilewright.errors import Place, SpecError
-from tilewright.tuning import rows as row_types
-from tilewright.tuning.rows import GemmRow, ReduceRow
-from tilewright.tuning.workload import Defaults, read_workload
+from tilewright.workload import rows as row_types
+from tilewright.workload.defaults import Defaults
+from tilewright.workload.files import read_workload
 from workspace import write
 
 CLEAN = "name,m,n,k,batch,layout\nqkv,1,1280,8192,1,rcr\nout,35,8457,176,16,ccc\n"
@@ -125,7 +127,7 @@ def test_convolutions_and_their_defaults():
         "2,6,9,11,4,3,5,1,2,3,2,,,,\n"
         "1,3,8,7,5,1,2,0,1,1,1,6,4,NCDHW,bwd_weight\n"
     )
-    *flat, deep = read(text, Defaults(channels_last=False, directions=("fwd", "bwd_data")))
+    *flat, deep = read(text, Defaults(["conv_fwd", "conv_bwd_data"], {"layout": ["nchw"]}))
     shape = ConvShape(2, 2, 3, 2, (9, 11), (3, 5), (Window(1, 3, 1, 1), Window(2, 1, 0, 0)))
     assert [(row.op, row.layout, row.shape) for row in flat] == [
         ("conv_fwd", "nchw", shape),
@@ -171,7 +173,9 @@ def test_no_row_with_valid_sizes_is_passed_over_in_silence():
 
 
 def test_only_a_row_without_a_type_stands_for_each_default():
-    rows = read("m,n,k,dtype\n1,1,1,\n2,2,2,f32\n", Defaults("f16"), Defaults("bf16"))
+    rows = read(
+        "m,n,k,dtype\n1,1,1,\n2,2,2,f32\n", Defaults(axes={"dtype": ["f16", "bf16"]}, is_entry=True)
+    )
     assert [(row.m, row.dtype) for row in rows] == [(1, "f16"), (1, "bf16"), (2, "f32")]
 
 
@@ -186,7 +190,7 @@ def test_a_command_in_a_cell_does_not_make_a_log():
 def test_the_shipped_workloads(path):
     with path.open() as file:
         names = [record["name"] for record in csv.DictReader(file)]
-    rows = read_workload(path, Defaults(directions=("fwd",)))
+    rows = read_workload(path, Defaults(["conv_fwd"]))
     assert [row.name.removesuffix(" fwd") for row in rows] == names
 
 

@@ -9,7 +9,7 @@ import tilewright
 from tilewright import TilewrightError
 from tilewright.inspection.listing import FolderListing
 from tilewright.inspection.report import Report
-from tilewright.tuning.cells import defaults_of_library
+from tilewright.workload.defaults import defaults_of_library
 
 LOST = object()
 

@@ -7,13 +7,15 @@ import numpy
 import pytest
 from tilewright.ops.conv.problems import ROLES, Window
 from tilewright.ops.conv.reference import ConvShape, conv_reference
+from tilewright.ops.conv.rows import ConvRow
+from tilewright.ops.gemm.workload import GemmRow
 from tilewright.ops.reduce.reference import reduce_reference
+from tilewright.ops.reduce.workload import ReduceRow
 
 from tilewright.errors import Place
 from tilewright.run.arrays import numpy_dtype
 from tilewright.tuning import fixture as fixtures
 from tilewright.tuning.meter import Candidate, Meter, Settings
-from tilewright.tuning.rows import ConvRow, GemmRow, ReduceRow
 from tilewright.verify.guarded import Mismatch
 
 ROW = ("row", Place("test"))

@@ -17,10 +17,9 @@ from tilewright.errors import Place, SpecError
 if TYPE_CHECKING:
     from tilewright.declaration import Declaration
     from tilewright.fitting.planners import Judge
-    from tilewright.tuning.cells import Defaults
+    from tilewright.workload.defaults import Defaults
 
 _PLACE = Place("NAME=VALUE")
-_SIZES = {"m", "n", "k", "c", "h", "w", "shape", "axes"}  # any of these starts a problem
 
 
 @click.command()
@@ -59,7 +58,7 @@ def explain(
         if not value or name in given:
             raise SpecError(_PLACE, f"{word!r}: give each name once, as in tile_m=128")
         given[name] = value
-    if sizes := given and given.keys() & {*_SIZES, *(n for o in _own_ops(source) for n in o.sizes)}:
+    if sizes := given and given.keys() & _sizes(source):
         entries = [] if source.is_dir() else read_spec(source).entries
         if sizes - {axis for e in entries for choice in e.choices for axis in choice.family.axes}:
             return _explain_problem(source, targets, given, atomics, form)
@@ -69,7 +68,7 @@ def explain(
     return _explain_rules(source, targets, given, form)
 
 
-def _own_ops(source: Path) -> list[Declaration]:
+def _declarations(source: Path) -> list[Declaration]:
     from tilewright import manifest
     from tilewright.declaration import declarations_of
     from tilewright.model.spec import read_spec
@@ -77,6 +76,16 @@ def _own_ops(source: Path) -> list[Declaration]:
     if source.is_dir():
         return list(declarations_of(manifest.read_manifest(source / manifest.FILE)).values())
     return [op.declared for op in read_spec(source).catalog.ops.values() if op.declared]
+
+
+def _sizes(source: Path) -> set[str]:
+    """Any of these starts a problem."""
+    from tilewright.workload.defaults import Defaults
+    from tilewright.workload.formats import Formats
+
+    formats = Formats(Defaults(declarations=_declarations(source)))
+    needed = {name for form in formats if form.name not in formats.declared for name in form.needed}
+    return needed.union(*(op.sizes for op in formats.declared.values()))
 
 
 def _explain_rules(path: Path, targets: Sequence[str], given: Mapping[str, str], form: str) -> None:
@@ -105,13 +114,13 @@ def _judges(source: Path, targets: Sequence[str]) -> Iterator[tuple[Mapping[str,
     from tilewright.fitting.explain import judges_in
     from tilewright.fitting.planners import judges_of
     from tilewright.model.document import split_words
-    from tilewright.tuning.cells import defaults_of_library
+    from tilewright.workload.defaults import defaults_of_library
 
     if source.is_dir():
         rows = manifest.rows_on(source, split_words(" ".join(targets)))
         wanted = {row["target"] for row in rows}
         judges = {name: judge for name, judge in judges_in(source).items() if name in wanted}
-        yield judges, defaults_of_library(rows, _own_ops(source))
+        yield judges, defaults_of_library(rows, _declarations(source))
         return
     selection = select_from(source, targets)
     if foreign := [family for family in selection.families() if not family.template]:
@@ -126,14 +135,14 @@ def _judges(source: Path, targets: Sequence[str]) -> Iterator[tuple[Mapping[str,
     with judges_of(selection) as of_spec:
         instances = (each for target in selection.points for each in selection.instances(target))
         forms = ({"op": i.family.constants["op"], "params": i.params} for i in instances)
-        yield of_spec, defaults_of_library(forms, _own_ops(source))
+        yield of_spec, defaults_of_library(forms, _declarations(source))
 
 
 def _explain_workload(
     source: Path, targets: Sequence[str], workload: Path, atomics: bool, form: str
 ) -> None:
     from tilewright.fitting.explain import coverage
-    from tilewright.tuning.workload import read_workload
+    from tilewright.workload.files import read_workload
 
     with _judges(source, targets) as (judges, defaults):
         rows = [
@@ -149,7 +158,7 @@ def _explain_problem(
     source: Path, targets: Sequence[str], problem: str | dict[str, str], atomics: bool, form: str
 ) -> None:
     from tilewright.fitting.explain import ranking
-    from tilewright.tuning.workload import read_problem
+    from tilewright.workload.files import read_problem
 
     rows: list[Row] = []
     with _judges(source, targets) as (judges, defaults):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from tilewright.dtypes import SIZES
 from tilewright.errors import TilewrightError, Unsupported, unknown
 
 if TYPE_CHECKING:
-    from tilewright.tuning.rows import WorkloadRow
+    from tilewright.workload.rows import WorkloadRow
 
 _OPTIONS = (
     click.argument("directory", metavar="DIR", type=PATH),
@@ -49,12 +50,14 @@ def _measuring_options(command: Command) -> Command:
 def _read_rows(directory: Path, workload: Path, dtype: str | None) -> list[WorkloadRow]:
     from tilewright import manifest
     from tilewright.declaration import declarations_of
-    from tilewright.tuning.cells import defaults_of_library
-    from tilewright.tuning.workload import read_workload
+    from tilewright.workload.defaults import defaults_of_library
+    from tilewright.workload.files import read_workload
 
     library = manifest.read_runnable(directory)
     defaults = defaults_of_library(library["instances"], declarations_of(library).values())
-    return read_workload(workload, defaults._replace(dtype=dtype or defaults.dtype), note=note)
+    if dtype:
+        defaults = replace(defaults, axes={**defaults.axes, "dtype": [dtype]})
+    return read_workload(workload, defaults, note=note)
 
 
 def _report(rows: Sequence[WorkloadRow], measure: Callable[[WorkloadRow], Row], form: str) -> None:
@@ -146,11 +149,11 @@ def tune(
     from tilewright.run.library import Library
     from tilewright.tuning.emulation_time import emulation_warning
     from tilewright.tuning.meter import Meter, Settings, target_to_measure
-    from tilewright.tuning.rows import DeclaredRow
     from tilewright.tuning.search import RowSearch, usual_runs
     from tilewright.tuning.tuning_file import TuningFile
     from tilewright.tuning.worker import Worker
     from tilewright.verify.declared_reference import load_reference
+    from tilewright.workload.declared_rows import DeclaredRow
 
     rows = _read_rows(settings["directory"], workload, dtype)
     for op in {row.declared for row in rows if isinstance(row, DeclaredRow)}:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 from tilewright.errors import SpecError, TilewrightError
@@ -13,10 +12,10 @@ from tilewright.model.catalog import Catalog
 from tilewright.model.family import Box
 from tilewright.model.spec import Choice, Entry, Workload
 from tilewright.text_file import read_lines
-from tilewright.tuning.cells import GEMM
-from tilewright.tuning.rows import DIRECTIONS, DeclaredRow, ReduceRow, WorkloadRow
 from tilewright.tuning.tuning_file import Tuning, parse_tuning
-from tilewright.tuning.workload import Defaults, read_workload
+from tilewright.workload.defaults import Defaults
+from tilewright.workload.files import read_workload
+from tilewright.workload.rows import WorkloadRow
 
 Values = dict[str, tuple[Value, ...]]
 
@@ -36,13 +35,6 @@ def kind_of(row: WorkloadRow) -> Kind:
     return Kind(row.op, row.dtype, row.out_dtype)
 
 
-def _variant_of(row: WorkloadRow) -> tuple[str, str]:
-    """The axis that a row fixes besides the types, and its value."""
-    if isinstance(row, DeclaredRow):
-        return "dtype", row.dtype  # there is none
-    return ("reduction", row.reduction) if isinstance(row, ReduceRow) else ("layout", row.layout)
-
-
 class Demand:
     def __init__(self, entry: Entry, workload: Workload, catalog: Catalog) -> None:
         self.entry, self.workload = entry, workload
@@ -50,9 +42,9 @@ class Demand:
         self.rows: list[WorkloadRow] = []
         self.left_out: list[tuple[WorkloadRow, str]] = []
         self.notes: list[str] = []
-        for row in read_workload(
-            workload.path, *self._defaults(), named_at=workload.place, note=self.notes.append
-        ):
+        declarations = [op.declared for op in catalog.ops.values() if op.declared]
+        defaults = Defaults(self._ops, entry.named, is_entry=True, declarations=declarations)
+        for row in read_workload(workload.path, defaults, workload.place, self.notes.append):
             if reason := self._objection(row):
                 self.left_out.append((row, reason))
             else:
@@ -68,14 +60,16 @@ class Demand:
         self.unknown_ids: list[str] = []
         measured = self._measured(catalog)
 
-        variants: dict[tuple[Kind, str], dict[str, None]] = {}
+        variants: dict[Kind, dict[str, dict[str, None]]] = {}
         for row in self.rows:
-            axis, value = _variant_of(row)
-            variants.setdefault((kind_of(row), axis), {})[value] = None
+            seen = variants.setdefault(kind_of(row), {})
+            for axis, value in row.variant.items():
+                seen.setdefault(axis, {})[value] = None
         self.candidates: dict[Kind, Entry] = {}
         self.fallbacks: dict[Kind, Entry] = {}
-        for (kind, axis), seen in variants.items():
-            values: Values = {"dtype": (kind.dtype,), axis: tuple(seen)}
+        for kind, seen in variants.items():
+            values: Values = {"dtype": (kind.dtype,)}
+            values |= {axis: tuple(each) for axis, each in seen.items()}
             if kind.out_dtype:
                 values["out_dtype"] = (kind.out_dtype,)
             choices = _narrowed(entry.choices, kind.op, values) + [
@@ -97,28 +91,10 @@ class Demand:
                 merged.setdefault(family, Choice(family, [])).boxes.extend(boxes)
         return replace(self.entry, choices=list(merged.values()))
 
-    def _defaults(self) -> list[Defaults]:
-        """A row without a type or a layout stands for each one that the entry names."""
-        usual, named = Defaults(), self.entry.named
-        directions = tuple(way for way in DIRECTIONS if f"conv_{way}" in self._ops) or DIRECTIONS
-        layouts = [str(layout) for layout in named.get("layout", ())]
-        combinations = product(
-            named.get("dtype", [usual.dtype]),
-            {each.endswith("c") for each in layouts if each not in GEMM.variants} or [True],
-            [each for each in layouts if each in GEMM.variants] or [usual.gemm_layout],
-            named.get("reduction", [usual.reduction]),
-            named.get("out_dtype", [usual.out_dtype]),
-        )
-        own = tuple({f.op.declared: None for f, _ in self.entry.choices if f.op and f.op.declared})
-        return [
-            Defaults(str(dtype), last, directions, layout, str(reduction), str(out_dtype), own)
-            for dtype, last, layout, reduction, out_dtype in combinations
-        ]
-
     def _objection(self, row: WorkloadRow) -> str | None:
         if row.op not in self._ops:
             return f"the entry is not for {row.op}; add one with `op: {row.op}` and this workload"
-        for axis, value in (("dtype", row.dtype), ("out_dtype", row.out_dtype), _variant_of(row)):
+        for axis, value in {"dtype": row.dtype, "out_dtype": row.out_dtype, **row.variant}.items():
             if value not in self.entry.named.get(axis, [value]):
                 return f"the entry's `{axis}` lacks {value}; add it, or leave `{axis}` out"
         return None

@@ -8,7 +8,7 @@ from typing import Any
 from tilewright.errors import Unsupported
 from tilewright.fitting.planners import OTHER_SIGNATURE, Judge
 from tilewright.run.library import Library
-from tilewright.tuning.rows import WorkloadRow
+from tilewright.workload.rows import WorkloadRow
 
 Row = dict[str, Any]
 
@@ -25,9 +25,10 @@ def judges_in(directory: Path) -> dict[str, Judge]:
 def ranking(judge: Judge, row: WorkloadRow, atomics: bool) -> tuple[str, list[Row], str]:
     """The problem's name; a row for each instance, the library's choice first; and if all refuse,
     what to do."""
-    problem = judge.problem(row, atomics)
-    if problem is None:
-        return f"{row.dtype} {row.op}", [], f"this target has no {row.dtype}"
+    try:
+        problem = judge.problem(row, atomics)
+    except Unsupported as refusal:
+        return f"{row.dtype} {row.op}", [], str(refusal)
     accepted: dict[str, int] = {}
     advice = ""
     try:
@@ -59,10 +60,8 @@ def ranking(judge: Judge, row: WorkloadRow, atomics: bool) -> tuple[str, list[Ro
 
 def coverage(judge: Judge, row: WorkloadRow, atomics: bool) -> Row:
     """How many instances accept the row, and the library's choice or why there is none."""
-    problem = judge.problem(row, atomics)
     try:
-        if problem is None:
-            raise Unsupported(f"this target has no {row.dtype}")
+        problem = judge.problem(row, atomics)
         numbers = judge.runtime.select(judge.target, problem, len(judge.ids))
     except Unsupported as refusal:
         return {"accepted_by": 0, "id": None, "why": " ".join(str(refusal).split())}

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy
 
-from tilewright.errors import SpecError
+from tilewright.errors import SpecError, Unsupported
 from tilewright.fitting import cover
 from tilewright.fitting.demand import Demand, Kind, kind_of
 from tilewright.fitting.planners import MAX_INSTANCES, OTHER_SIGNATURE, Judge, judges_of
@@ -15,8 +15,8 @@ from tilewright.fitting.weighing import Weighing
 from tilewright.model.spec import Entry, Spec
 from tilewright.model.target import Target
 from tilewright.space.selection import Finding, Selection, reasons_for_nothing, search_entry
-from tilewright.tuning.rows import WorkloadRow, some_of
 from tilewright.tuning.tuning_file import Key, Timed
+from tilewright.workload.rows import WorkloadRow, some_of
 
 MAX_PAIRS = 50_000_000
 
@@ -110,8 +110,12 @@ class Fit:
         fallen_back: dict[WorkloadRow, str] = {}
         columns = numpy.array(candidates, int)
         for row, atomics in product(self._demand.rows, self._modes):
-            problem = judge.problem(row, atomics)
-            if problem is None or (estimates := judge.estimates(problem)).min() == numpy.inf:
+            try:
+                problem = judge.problem(row, atomics)
+            except Unsupported:
+                refused[row] = self._why_nothing(kind_of(row), target)
+                continue
+            if (estimates := judge.estimates(problem)).min() == numpy.inf:
                 refused[row] = self._why_refused(row, target, judge, problem)
                 continue
             weighing.add(problem, atomics, estimates)
@@ -127,10 +131,8 @@ class Fit:
         reasons = reasons_for_nothing(findings).replace("\n", "\n  ")
         return f"there is no instance for {kind} on {target.name}{reasons and ':'}{reasons}"
 
-    def _why_refused(
-        self, row: WorkloadRow, target: Target, judge: Judge, problem: bytes | None
-    ) -> str:
-        refusals = judge.refusals(problem) if problem else []
+    def _why_refused(self, row: WorkloadRow, target: Target, judge: Judge, problem: bytes) -> str:
+        refusals = judge.refusals(problem)
         rules = dict.fromkeys(f"{r[0]}: {r[1]}" for r in refusals if r and r[0] != OTHER_SIGNATURE)
         if not rules:
             return self._why_nothing(kind_of(row), target)

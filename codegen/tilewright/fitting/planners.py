@@ -21,14 +21,13 @@ from tilewright.building.toolchain import ADVICE, MissingTool, find_program
 from tilewright.emit.kernels import TargetKernels
 from tilewright.emit.planners import SOURCE, host_sources, render_planners
 from tilewright.emit.table import ops_in, render_table
-from tilewright.errors import InvalidProblem, SpecError, TilewrightError
+from tilewright.errors import InvalidProblem, SpecError, TilewrightError, Unsupported
 from tilewright.model.op import Op
 from tilewright.rtc import Cache, compile_program
 from tilewright.rtc.program import Program
 from tilewright.run.abi import Runtime
 from tilewright.space.selection import Selection
-from tilewright.tuning.row_problems import problem_of
-from tilewright.tuning.rows import WorkloadRow
+from tilewright.workload.rows import WorkloadRow
 
 MAX_INSTANCES = 100_000
 OTHER_SIGNATURE = (
@@ -45,12 +44,12 @@ class Judge:
     def __init__(self, runtime: Runtime, target: int, fp8: str, ids: list[str]) -> None:
         self.runtime, self.target, self.ids, self._fp8 = runtime, target, ids, fp8
 
-    def problem(self, row: WorkloadRow, atomics: bool) -> bytes | None:
-        """None if the target has no such type."""
+    def problem(self, row: WorkloadRow, atomics: bool) -> bytes:
+        """Raises Unsupported if the target lacks one of its types, or the library its op."""
         if row.dtype in ("f8", "bf8") and self._fp8 == "none":
-            return None
+            raise Unsupported(f"this target has no {row.dtype}")
         try:
-            problem = problem_of(row, self._fp8, atomics, self.runtime).packed()
+            problem = row.problem(self._fp8, atomics, self.runtime).packed()
             self.runtime.describe(problem)
         except InvalidProblem as error:
             raise SpecError(row.place, str(error)) from None

@@ -23,10 +23,12 @@ def tile_maps(
 ) -> list[dict[str, Any]]:
     """For each target, family and type. A tile is [m, n, the refusing rule or None]."""
     present: dict[tuple[str, str, Value | None], set[tuple[Value, ...]]] = {}
+    axes: dict[str, set[str]] = {}
     for row in rows:
         params = row["params"]
         if all(axis in params for axis in AXES):
             key = (row["target"], row["family"], params.get("dtype"))
+            axes[row["family"]] = {*params}
             present.setdefault(key, set()).add(tuple(params[axis] for axis in AXES))
     searches: dict[tuple[str, Value | None], Search] = {}
     maps = []
@@ -35,16 +37,17 @@ def tile_maps(
         # A folder does not carry its spec's own families and targets.
         if family_name in catalog.names() and name.partition(":")[0] in targets.names():
             family, target = catalog.find(family_name, _PLACE), targets.find(name, _PLACE)
-            if (family_name, dtype) not in searches:
-                box = Box({} if dtype is None else {"dtype": (dtype,)})
-                searches[family_name, dtype] = Search(family, box, _PLACE)
-            _judge(verdicts, family, target, searches[family_name, dtype])
+            if family.axes.keys() >= axes[family_name]:  # else a custom one has taken its name
+                if (family_name, dtype) not in searches:
+                    box = Box({} if dtype is None else {"dtype": (dtype,)})
+                    searches[family_name, dtype] = Search(family, box, _PLACE)
+                _add_missing(verdicts, family, target, searches[family_name, dtype])
         listed = [[*tile, rule] for tile, rule in verdicts.items()]
         maps.append({"target": name, "family": family_name, "dtype": dtype, "tiles": listed})
     return maps
 
 
-def _judge(
+def _add_missing(
     verdicts: dict[tuple[Value, ...], str | None], family: Family, target: Target, search: Search
 ) -> None:
     sizes = [family.axes[axis].values for axis in AXES]

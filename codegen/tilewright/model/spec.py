@@ -15,7 +15,6 @@ from tilewright.model.catalog import Catalog
 from tilewright.model.document import Node, read_document
 from tilewright.model.expression import Checker, Expression, Kind, parse_expression
 from tilewright.model.family import Box, Family, Rule
-from tilewright.model.op_file import built_in_ops
 from tilewright.model.target import Target, Targets
 
 _ENTRY_KEYS = ("op", "family", "preset", "where", "targets", "workload", "tuning", "budget")
@@ -237,7 +236,7 @@ def _families_of(node: Node, catalog: Catalog) -> list[Family]:
         return [family]
     if op:
         return catalog.of_op(op)
-    families = [family for op in built_in_ops() for family in catalog.of_op(op)]
+    families = [family for op in catalog.ops for family in catalog.of_op(op)]
     if "workload" in fields:
         return families
     node.fields(

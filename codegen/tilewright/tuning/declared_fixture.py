@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from tilewright.declaration import Tensor
 from tilewright.run.arrays import View, numpy_dtype
 from tilewright.tuning.fixture import Fixture, bytes_of
-from tilewright.tuning.rows import DeclaredRow
 from tilewright.verify.declared_reference import compare_result, expected_results, inputs_of
 from tilewright.verify.guarded import GUARD_BYTES, Mismatch, poison_of
+from tilewright.workload.declared_rows import DeclaredRow
 
 
 class DeclaredFixture(Fixture[DeclaredRow]):

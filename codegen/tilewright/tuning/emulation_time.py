@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from tilewright.errors import TilewrightError
 from tilewright.tuning.meter import Meter
-from tilewright.tuning.rows import WorkloadRow
+from tilewright.workload.rows import WorkloadRow
 
 # Round figures for one x86-64 core, from GEMM, convolution and reduction on emu-gfx942.
 _OPERATIONS_PER_SECOND, _BYTES_PER_SECOND = 7e8, 3e7

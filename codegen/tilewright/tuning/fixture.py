@@ -16,10 +16,9 @@ from tilewright.dtypes import Dtype
 from tilewright.run.abi import Call, Timing
 from tilewright.run.arrays import View, numpy_dtype
 from tilewright.run.library import Library
-from tilewright.tuning.row_problems import problem_of
-from tilewright.tuning.rows import WorkloadRow
 from tilewright.verify.guarded import GUARD_BYTES, POISON, Mismatch
 from tilewright.verify.numerics import BLOCK, adds_inexactly, integer_drift
+from tilewright.workload.rows import WorkloadRow
 
 ROTATION_BYTES = 128 << 20  # the runtime raises it to twice the device's last cache
 _BANDS, _BAND_BYTES = 8, 2 << 20  # how much of a large output is compared
@@ -68,7 +67,7 @@ class Fixture(ABC, Generic[Row]):
         self.runtime, self.target = library.runtime, library.targets.index(target)
         self._row: Row = row
         fp8 = library.manifest["targets"][self.target]["fp8"]
-        problem = self._problem = problem_of(row, fp8, atomics, self.runtime)
+        problem = self._problem = row.problem(fp8, atomics, self.runtime)
         self.dtype, self.inputs, self.output = problem.dtype, problem.inputs, problem.output
         self._inexact = adds_inexactly(library, target, self.dtype)
         self._random = numpy.random.default_rng(0)

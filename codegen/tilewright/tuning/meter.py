@@ -7,24 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilewright.errors import TilewrightError
-from tilewright.ops.conv.fixture import ConvFixture
-from tilewright.ops.gemm.fixture import GemmFixture
-from tilewright.ops.reduce.fixture import ReduceFixture
+from tilewright.model.op_file import built_in_ops
 from tilewright.run.abi import Timing
 from tilewright.run.library import Library
 from tilewright.tuning.declared_fixture import DeclaredFixture
 from tilewright.tuning.fixture import ROTATION_BYTES, Fixture
-from tilewright.tuning.rows import ConvRow, DeclaredRow, GemmRow, ReduceRow, WorkloadRow
 from tilewright.verify.runner import why_not_runnable
+from tilewright.workload.declared_rows import DeclaredRow
+from tilewright.workload.rows import WorkloadRow
 
 _MICROSECONDS_TO_FILL = 3000
 _MOST_REPEATS = 60
-_FIXTURES: dict[type, type[Fixture[Any]]] = {
-    GemmRow: GemmFixture,
-    ReduceRow: ReduceFixture,
-    ConvRow: ConvFixture,
-    DeclaredRow: DeclaredFixture,
-}
 
 
 class Candidate(NamedTuple):
@@ -54,6 +47,15 @@ def target_to_measure(library: Library, named: str | None) -> str:
     raise TilewrightError(f"nothing can run here ({'; '.join(obstacles)})")
 
 
+def _fixture_type(row: WorkloadRow) -> type[Fixture[Any]]:
+    if isinstance(row, DeclaredRow):
+        return DeclaredFixture
+    folder = built_in_ops()[row.op].folder
+    assert folder
+    kind: type[Fixture[Any]] = folder.module("fixture").FIXTURE
+    return kind
+
+
 class Meter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -73,7 +75,7 @@ class Meter:
     def fixture(self, row: WorkloadRow) -> Fixture[Any]:
         if row != self._row:
             self.close()
-            kind = _FIXTURES[type(row)]
+            kind = _fixture_type(row)
             self._fixture = kind(self.library, self.target, row, self._settings.atomics)
             self._row = row
         return self._fixture

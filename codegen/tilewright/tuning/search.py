@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from tilewright.errors import TilewrightError, Unsupported
 from tilewright.tuning.meter import Candidate
-from tilewright.tuning.rows import WorkloadRow
 from tilewright.tuning.tuning_file import Timed
 from tilewright.tuning.worker import Fault, Worker
+from tilewright.workload.rows import WorkloadRow
 
 _SPLITS = (1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 44, 64, 88, 128, 192, 256, 384, 512, 768, 1024)
 _SPLIT_LEADERS, _FINALISTS, _FINAL_ROUNDS = 4, 4, 3

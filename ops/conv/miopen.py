@@ -11,10 +11,11 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from tilewright.errors import Place, SpecError, unknown
-from tilewright.ops.conv.problems import Window
-from tilewright.ops.conv.reference import ConvShape
-from tilewright.tuning.cells import CONV_LAYOUTS
-from tilewright.tuning.rows import DIRECTIONS, ConvRow, Note, Row, conv_rows, some_of
+from tilewright.workload.rows import CommonFields, Note, some_of
+
+from .problems import Window
+from .reference import ConvShape
+from .rows import DIRECTIONS, LAYOUTS, ConvRow, conv_rows
 
 _MAX_COMMAND = 16_384
 _BARE = r"^\s*(?=conv(?:b?fp\d+|int8)?\s+(?:-\S|\\))"  # the program's name may be left out
@@ -61,7 +62,7 @@ _IGNORED = _flags(
 )
 _ALL = _PROBLEM | _REFUSED | _IGNORED
 _SPELLINGS = {f"--{long}": long for long in _ALL} | {f"-{s}": long for long, (s, _) in _ALL.items()}
-_WORDS = {*_TYPES, *CONV_LAYOUTS, "trans", "default", "same", "valid"}
+_WORDS = {*_TYPES, *LAYOUTS, "trans", "default", "same", "valid"}
 # The flags of a logged 2-D command, in their order, and the lengths at which none would end.
 _LOG_ORDER = [_SPELLINGS[f"-{short}"] for short in "ncHWkyxpquvlj"]
 _NO_ENDS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 12)
@@ -229,7 +230,7 @@ class _Command:
         groups = max(1, self._number("group_count", None))
         batch = self._number("batchsize", 1)
         shape = ConvShape(batch, groups, channels, features, lengths, taps, windows)
-        row = Row(f"line {self._place.line}", self._place, self._dtype, None)
+        row = CommonFields(f"line {self._place.line}", self._place, self._dtype, None)
         return conv_rows(row, directions, layout, shape)
 
     def _transposed_length(self, axis: str, length: int, taps: int, window: Window) -> int:
@@ -243,7 +244,7 @@ class _Command:
 
     def _layout(self, default: str) -> str:
         flags = ("in_layout", "fil_layout", "out_layout")
-        layouts = {self._choice(f, *CONV_LAYOUTS) if self._values[f] else default for f in flags}
+        layouts = {self._choice(f, *LAYOUTS) if self._values[f] else default for f in flags}
         if len(layouts) > 1:
             raise SpecError(
                 self._place,

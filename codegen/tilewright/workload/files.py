@@ -1,31 +1,23 @@
-"""Workload files: a CSV row or a MIOpenDriver line for each problem. See docs/workloads.md."""
+"""Workload files: a CSV row, or a command in a log, for each problem."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
 from tilewright.errors import Place, SpecError
 from tilewright.text_file import read_lines
-from tilewright.tuning.cells import (
-    Cells,
-    Defaults,
-    check_columns,
-    columns_of,
-    is_header,
-    is_remark,
-    whole_number,
-)
-from tilewright.tuning.miopen import read_commands
-from tilewright.tuning.rows import Note, WorkloadRow, limited, some_of
+from tilewright.workload.defaults import Defaults
+from tilewright.workload.formats import Formats, is_remark
+from tilewright.workload.record import whole_number
+from tilewright.workload.rows import Note, WorkloadRow, limited, some_of
 
-__all__ = ["Defaults", "read_problem", "read_workload"]
-
+_NOTHING_OFFERED = Defaults()
 _TITLE_LINES = 100
 
 
@@ -34,57 +26,70 @@ def _ignore(_: str) -> None:
 
 
 def read_workload(
-    path: Path, *defaults: Defaults, named_at: Place | None = None, note: Note = _ignore
+    path: Path,
+    defaults: Defaults = _NOTHING_OFFERED,
+    named_at: Place | None = None,
+    note: Note = _ignore,
 ) -> list[WorkloadRow]:
-    """With several defaults, a CSV row stands for each problem that they make of it.
-
-    `note` hears of what looks like a problem and is passed over.
-    """
+    """`note` hears of what looks like a problem and is passed over."""
     file, rest = str(path), read_lines(path, named_at)
     start = list(islice(rest, _TITLE_LINES))
-    own_ops = defaults[0].own_ops if defaults else ()
+    formats = Formats(defaults)
     # The header decides, since a CSV file may quote a command as a row's source.
     for index, line in enumerate(start):
         for separator in ",;\t|":
             names = [_column(cell) for cell in line.split(separator)]
-            if is_header(names, own_ops):
+            if formats.fitting(names):
                 header = Place(file, index + 1)
-                check_columns(list(filter(None, names)), header, own_ops)
+                formats.check_columns(list(filter(None, names)), header)
                 records = _records(header, names, separator, chain(start[index + 1 :], rest))
-                rows = limited(_csv_rows(records, defaults, note))
+                rows = limited(_csv_rows(records, formats, note))
                 if not rows:
                     raise SpecError(header, "there are no rows under the header")
                 return rows
-    rows = limited(read_commands(chain(start, rest), file, note))
+    rows = _logged_rows(formats, chain(start, rest), file, note)
     if not rows:
         is_workbook = "".join(start).startswith("PK\3\4")
-        raise SpecError(
-            Place(file, 1),
-            "this is a workbook; save it as CSV"
-            if is_workbook
-            else "found neither a MIOpenDriver conv command nor a header. A header names the "
-            "columns m, n and k, or shape and axes, or n, c, h, w, k, y and x, between commas, "
-            "semicolons or tabs"
-            + "".join(f". For {op.name}: {', '.join(columns_of(op)[0])}" for op in own_ops),
-        )
+        advice = "this is a workbook; save it as CSV" if is_workbook else _header_advice(formats)
+        raise SpecError(Place(file, 1), advice)
     return rows
 
 
 def read_problem(
     typed: str | dict[str, str], place: Place, defaults: Defaults, note: Note = _ignore
 ) -> list[WorkloadRow]:
-    """A MIOpenDriver command, or one row's cells by their columns."""
+    """A command of a log, or one row's cells by their columns."""
+    formats = Formats(defaults)
     if isinstance(typed, dict):
-        check_columns(list(typed), place, defaults.own_ops)
-        return _rows_of(Cells(typed, place), [defaults])
-    rows = limited(read_commands(typed.splitlines(), place.file, note))
+        formats.check_columns(list(typed), place)
+        return formats.rows(typed, place)
+    rows = _logged_rows(formats, typed.splitlines(), place.file, note)
     if not rows:
-        raise SpecError(place, f"{typed!r} is no MIOpenDriver conv command")
+        raise SpecError(place, f"{typed!r} is no {_commands(formats)}")
     return rows
 
 
-def _rows_of(cells: Cells, defaults: Sequence[Defaults]) -> list[WorkloadRow]:
-    return list(dict.fromkeys(row for d in defaults or [Defaults()] for row in cells.rows(d)))
+def _logged_rows(
+    formats: Formats, lines: Iterable[str], file: str, note: Note
+) -> list[WorkloadRow]:
+    logs = [form.log for form in formats if form.log]
+    copies = zip(logs, tee(lines, len(logs)), strict=True)
+    return limited(row for log, copy in copies for row in log.read(copy, file, note))
+
+
+def _commands(formats: Formats) -> str:
+    return " or ".join(form.log.command for form in formats if form.log) or "command"
+
+
+def _header_advice(formats: Formats) -> str:
+    usual = [form.needed for form in formats if form.name not in formats.declared]
+    declared = [f for f in formats if f.name in formats.declared and formats.is_offered(f)]
+    return (
+        f"found neither a {_commands(formats)} nor a header. A header names the columns "
+        + ", or ".join(f"{', '.join(columns[:-1])} and {columns[-1]}" for columns in usual)
+        + ", between commas, semicolons or tabs"
+        + "".join(f". For {form.name}: {', '.join(form.needed)}" for form in declared)
+    )
 
 
 def _column(cell: str) -> str:
@@ -98,21 +103,21 @@ def _is_problem(cells: list[str], names: list[str]) -> bool:
     return _column(cells[0]) != names[0] or list(map(_column, cells)) != names
 
 
-class _Record(NamedTuple):
+class _RawRecord(NamedTuple):
     names: list[str]
     cells: list[str]
     separator: str
     place: Place
 
-    def rows(self, defaults: Sequence[Defaults]) -> list[WorkloadRow]:
+    def rows(self, formats: Formats) -> list[WorkloadRow]:
         names, cells, separator, place = self
         if any(cell for i, cell in enumerate(cells) if i >= len(names) or not names[i]):
             raise SpecError(place, f"a cell lies under no column; quote any with {separator!r}")
-        return _rows_of(Cells(dict(zip(names, cells, strict=False)), place), defaults)
+        return formats.rows(dict(zip(names, cells, strict=False)), place)
 
-    def is_valid(self, defaults: Sequence[Defaults]) -> bool:
+    def is_valid(self, formats: Formats) -> bool:
         try:
-            return bool(self.rows(defaults))
+            return bool(self.rows(formats))
         except SpecError:
             return False
 
@@ -125,9 +130,7 @@ class _Record(NamedTuple):
         }
 
 
-def _csv_rows(
-    records: Iterable[_Record], defaults: Sequence[Defaults], note: Note
-) -> Iterator[WorkloadRow]:
+def _csv_rows(records: Iterable[_RawRecord], formats: Formats, note: Note) -> Iterator[WorkloadRow]:
     """A name may start like a comment, as in `#1`, or be `total`. The other cells decide."""
     passed: dict[str, list[Place]] = {}
     sums: Counter[str] = Counter()
@@ -135,33 +138,33 @@ def _csv_rows(
         first = record.cells[0].lower()
         if first.startswith("#"):
             uncommented = record._replace(cells=[first.lstrip("# "), *record.cells[1:]])
-            is_valid = uncommented.is_valid(defaults)
+            is_valid = uncommented.is_valid(formats)
             if not (is_valid and is_remark(record.names[0]) and first[1:2].isdigit()):
                 if is_valid:
                     passed.setdefault("start with #", []).append(record.place)
                 continue
         numbers = record.numbers()
         if first in ("total", "grand total") and (
-            numbers.items() <= sums.items() or not record.is_valid(defaults)
+            numbers.items() <= sums.items() or not record.is_valid(formats)
         ):
             passed.setdefault("are totals", []).append(record.place)
             continue
         sums.update(numbers)
-        yield from record.rows(defaults)
+        yield from record.rows(formats)
     for reason, places in passed.items():
         note(f"rows that {reason} are passed over: {some_of(places)}")
 
 
 def _records(
     header: Place, names: list[str], separator: str, lines: Iterable[str]
-) -> Iterator[_Record]:
+) -> Iterator[_RawRecord]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     place = Place(header.file, (header.line or 0) + 1)
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
             if _is_problem(cells, names):
-                yield _Record(names, cells, separator, place)
+                yield _RawRecord(names, cells, separator, place)
             place = Place(header.file, (header.line or 0) + reader.line_num + 1)
     except csv.Error as error:
         raise SpecError(place, f"broken CSV: {error}") from None

@@ -1,0 +1,1 @@
+"""Reads workloads: files of problems. docs/workloads.md describes them."""

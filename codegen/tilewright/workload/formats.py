@@ -1,0 +1,148 @@
+"""The columns of each op's rows, and which op a record is of.
+
+An op folder's workload.py lists its `FORMATS`. An op with `arguments` needs none.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+from tilewright.declaration import Declaration
+from tilewright.dtypes import SIZES
+from tilewright.errors import Place, SpecError, unknown
+from tilewright.model.op_file import built_in_folders, built_in_ops
+from tilewright.workload.declared_rows import read_declared
+from tilewright.workload.defaults import Defaults
+from tilewright.workload.record import Record
+from tilewright.workload.rows import CommonFields, Note, WorkloadRow
+
+_COMMON = ("name", "op", "dtype", "out_dtype")
+_REMARK = re.compile(r"(source|note|comment|remark|description|model|layer)s?|notes?_.*")
+
+
+class LogFormat(NamedTuple):
+    """Another program's log, in which a command stands for each problem."""
+
+    command: str  # what messages call one
+    read: Callable[[Iterable[str], str, Note], Iterator[WorkloadRow]]  # from lines and a file name
+
+
+class RowFormat(NamedTuple):
+    name: str  # as the column `op` has it
+    ops: tuple[str, ...]
+    needed: tuple[str, ...]
+    optional: tuple[str, ...]
+    read: Callable[[Record, CommonFields], Sequence[WorkloadRow]]
+    log: LogFormat | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.needed, *self.optional)
+
+
+def declared_format(op: Declaration) -> RowFormat:
+    needed = tuple(name for name in op.numbers if name not in op.usual) or ("op",)
+    return RowFormat(op.name, (op.name,), needed, tuple(op.usual), partial(read_declared, op))
+
+
+def is_remark(column: str) -> bool:
+    return column == "name" or bool(_REMARK.fullmatch(column))
+
+
+def _loosely(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
+class Formats:
+    """Those of the built-in ops, and of the ops that a library or a spec declares."""
+
+    def __init__(self, defaults: Defaults) -> None:
+        self._defaults = defaults
+        built_in = {name: op.declared for name, op in built_in_ops().items() if op.declared}
+        self._custom = {
+            op.name: op
+            for op in defaults.declarations
+            if op.name not in built_in or op.key != built_in[op.name].key
+        }
+        self.declared = built_in | {op.name: op for op in defaults.declarations}
+        self._by_name: dict[str, RowFormat] = {}
+        for folder in built_in_folders():
+            if (folder.path / "workload.py").is_file():
+                self._by_name |= {each.name: each for each in folder.module("workload").FORMATS}
+        for name, op in self.declared.items():
+            if name in self._custom or name not in self._by_name:
+                self._by_name[name] = declared_format(op)
+
+    def __iter__(self) -> Iterator[RowFormat]:
+        return iter(self._by_name.values())
+
+    def is_offered(self, form: RowFormat) -> bool:
+        return any(op in self._defaults.ops for op in form.ops)
+
+    def fitting(self, columns: Iterable[str]) -> list[RowFormat]:
+        """Those that need no other column. With any, the columns are a header."""
+        given = {*columns}
+        given |= {"op"} if "kind" in given else set()
+        return [form for form in self if given.issuperset(form.needed)]
+
+    def check_columns(self, columns: Sequence[str], place: Place) -> None:
+        known = [*_COMMON, *(c for form in self.fitting(columns) or self for c in form.columns)]
+        for column in columns:
+            # A column that is ignored could be a misspelt one that changes the problem.
+            if column not in (*known, "kind") and not is_remark(column):
+                advice = f". If it is only a remark, call it note_{column[:40]}"
+                raise SpecError(place, unknown("column", column, known) + advice)
+            if columns.count(column) > 1:
+                raise SpecError(place, f"the column {column} is there twice")
+
+    def rows(self, cells: Mapping[str, str], place: Place) -> list[WorkloadRow]:
+        record = Record(cells, place, self._defaults)
+        if "op" not in record.cells and self._kind_is_op(record):
+            record.cells["op"] = record.cells.pop("kind")
+        form = self._named(record) if "op" in record.cells else self._best_fit(record)
+        for column in record.cells:
+            if column not in (*_COMMON, *form.columns) and not is_remark(column):
+                raise SpecError(place, f"a problem of {', '.join(form.needed)} has no {column}")
+        name = " ".join(record.cells.get("name", f"line {place.line}").split())
+        out_dtypes = record.choices("out_dtype", SIZES, "")
+        return [
+            row
+            for dtype, out_dtype in product(record.choices("dtype", SIZES, "f16"), out_dtypes)
+            for row in form.read(record, CommonFields(name, place, dtype, out_dtype or None))
+        ]
+
+    def _kind_is_op(self, record: Record) -> bool:
+        return "kind" in record.cells and not any(
+            "kind" in form.columns for form in self.fitting(record.cells) if self.is_offered(form)
+        )
+
+    def _named(self, record: Record) -> RowFormat:
+        word = record.cells["op"].lower()
+        alike = [form for form in self if _loosely(form.name) == _loosely(word)]
+        if not alike:
+            raise SpecError(record.place, unknown("op", word, self._by_name))
+        return max(alike, key=lambda form: (form.name == word, self.is_offered(form)))
+
+    def _best_fit(self, record: Record) -> RowFormat:
+        """The ops on offer come first, so that a new built-in op changes no stored workload."""
+        given = record.cells.keys()
+
+        def fit(form: RowFormat) -> tuple[int, ...]:
+            is_whole, is_offered = given >= {*form.needed}, self.is_offered(form)
+            has_struct = form.name not in self.declared
+            is_custom = form.name in self._custom
+            # An entry without `op` offers every op, and there a custom one yields to a struct's.
+            is_first = has_struct or (is_custom and not self._defaults.is_entry)
+            is_likely = is_whole and (is_offered or has_struct)
+            shared = len(given & {*form.columns})
+            return shared, is_likely, is_offered, is_whole, is_first, is_first or is_custom
+
+        fits = {form.name: fit(form) for form in self}
+        best = [name for name in fits if fits[name] == max(fits.values())]
+        if len(best) > 1 and given >= {*self._by_name[best[0]].needed}:
+            raise SpecError(record.place, f"this may be {' or '.join(best)}; add a column `op`")
+        return self._by_name[best[0]]

@@ -1,0 +1,109 @@
+"""The problems that a workload names. Each op has its own kind of row."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
+
+from tilewright.dtypes import BY_ARRAY_NAME, Dtype, stored_as
+from tilewright.errors import Place, SpecError
+from tilewright.run.abi import Runtime
+from tilewright.run.arrays import View
+from tilewright.run.problems import Problem
+
+MAX_ROWS = 200_000
+MAX_ELEMENTS = 1 << 48
+_PLACES_SHOWN = 3
+
+Note = Callable[[str], None]
+
+
+def some_of(places: Sequence[object]) -> str:
+    more = f" and {len(places) - _PLACES_SHOWN:,} more" if len(places) > _PLACES_SHOWN else ""
+    return ", ".join(map(str, places[:_PLACES_SHOWN])) + more
+
+
+class CommonFields(NamedTuple):
+    """The first fields of every row."""
+
+    name: str
+    place: Place
+    dtype: str
+    out_dtype: str | None
+
+
+class RowProblem(Protocol):
+    """A row as a problem of the C interface, on dense arrays."""
+
+    dtype: Dtype
+    inputs: list[View]
+    output: View
+
+    def packed(self, splits: int = 0, inputs: Sequence[int] = (), output: int = 0) -> bytes:
+        """Without addresses, it serves for queries."""
+
+
+@dataclass(frozen=True)
+class WorkloadRow(ABC):
+    name: str
+    place: Place
+    dtype: str
+    out_dtype: str | None
+    op: str = field(kw_only=True)
+
+    @property
+    def variant(self) -> dict[str, str]:
+        """The axes that the row fixes besides the types."""
+        return {}
+
+    @property
+    @abstractmethod
+    def operations(self) -> int: ...
+
+    @abstractmethod
+    def problem(self, fp8: str, atomics: bool, runtime: Runtime) -> RowProblem: ...
+
+
+class StructRow(WorkloadRow):
+    """A row of an op whose problem is a struct of problems.h."""
+
+    @abstractmethod
+    def views(self, dtype: Dtype) -> Sequence[View | None]:
+        """Those of the inputs, then the output's, or None if the frontend lays that out."""
+
+    @abstractmethod
+    def struct(self, views: Sequence[View | None], **options: Any) -> Problem:
+        """`options` are `out_dtype`, `deterministic` and `splits`."""
+
+    def problem(self, fp8: str, atomics: bool, runtime: Runtime) -> RowProblem:
+        return _StructProblem(self, stored_as(self.dtype, fp8), atomics)
+
+    def check_tensors(self, *shapes: tuple[int, ...]) -> None:
+        if max(map(math.prod, shapes)) > MAX_ELEMENTS:
+            raise SpecError(self.place, "a tensor of this problem has more than 2^48 elements")
+
+
+class _StructProblem:
+    def __init__(self, row: StructRow, dtype: Dtype, atomics: bool) -> None:
+        self._row, self.dtype = row, dtype
+        self._options = {"out_dtype": row.out_dtype, "deterministic": not atomics}
+        *inputs, output = row.views(BY_ARRAY_NAME[dtype.array_name])
+        self.inputs = [view for view in inputs if view]
+        natural = row.struct([*inputs, None], **self._options).output
+        self.output = (output or natural)._replace(dtype=natural.dtype)
+
+    def packed(self, splits: int = 0, inputs: Sequence[int] = (), output: int = 0) -> bytes:
+        problem = self._row.struct([*self.inputs, self.output], splits=splits, **self._options)
+        addresses = [*inputs, output] + [0] * problem.pointer_count
+        return problem.at(addresses[: problem.pointer_count])
+
+
+def limited(rows: Iterable[WorkloadRow]) -> list[WorkloadRow]:
+    listed = list(islice(rows, MAX_ROWS + 1))
+    if len(listed) > MAX_ROWS:
+        raise SpecError(listed[-1].place, f"a workload has at most {MAX_ROWS:,} problems")
+    return listed
