@@ -1,4 +1,4 @@
-"""Reads an op folder's op.yaml. docs/custom_ops.md describes the format."""
+"""Reads an op folder's op.yaml. docs/own_kernels.md describes the format."""
 
 from __future__ import annotations
 

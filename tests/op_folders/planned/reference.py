@@ -1,0 +1,2 @@
+def doubling(x, times):
+    return x * 2.0**times

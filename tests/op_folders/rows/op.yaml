@@ -1,0 +1,31 @@
+# Between them, these ops use all that the generic planner offers.
+version: 1
+name: rows
+ops:
+  # y = the sum of x * codes over the first length[0] columns, and negated = -y.
+  prefix_dot:
+    leading: [outer, rows]
+    arguments:
+      codes: {input: [columns], dtype: f8, optional: true}
+      x: {input: [outer, rows, columns], strided: true}
+      length: {input: [1], dtype: i32}
+      negate: {scalar: i64, default: 0}
+      y: {output: [outer, rows], dtype: f32, strided: true}
+      negated: {output: [outer, rows], dtype: f32, when: negate}
+    schedule: {splits: 1, span: 0}
+    helpers: {widen: before, finish: after}
+    flops: 2 * outer * rows * columns
+    bytes: outer * rows * columns * sizeof(dtype)
+    frontend: frontend.py:prefix_dot
+    reference: reference.py:prefix_dot
+    test_data: reference.py:prefix_dot_inputs
+    tolerance: 1e-4
+    cases:
+      - {rows: 3, columns: 700, negate: 1}
+  box_copy:
+    arguments:
+      x: {input: [batch, rows, columns], strided: true}
+      y: {output: [batch, rows, columns]}
+    reference: reference.py:box_copy
+    cases:
+      - {batch: 2, rows: 37, columns: 200}

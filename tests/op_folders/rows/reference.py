@@ -1,0 +1,11 @@
+def prefix_dot(codes, x, length, negate):
+    y = (x if codes is None else x * codes)[..., : length[0]].sum(-1)
+    return y, -y if negate else None
+
+
+def prefix_dot_inputs(random, columns, **_):
+    return {"length": [random.integers((columns + 1) // 2, columns + 1)]}
+
+
+def box_copy(x):
+    return x
