@@ -20,7 +20,7 @@ from tilewright.verify.runner import check_instance
 
 HERE = Path(__file__).parent
 FOLDERS = ["rows", "planned"]
-ENTRIES = [{"op": "prefix_dot"}, {"op": "doubling", "threads": 64}]
+ENTRIES = [{"op": "prefix_dot"}, {"op": "doubling", "threads": 64}, {"op": "decode"}]
 RANDOM = numpy.random.default_rng(12)
 
 
@@ -63,6 +63,7 @@ def test_every_feature_and_tma_pass_check_on_a_gpu(tmp_path):
     entries = [*ENTRIES, {"op": "box_copy"}]
     library = build(with_folders(tmp_path), entries, [gpu_target()], ops=FOLDERS)
     assert_all_pass_check(library)
+    assert_decodes_every_code(library, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
     with Arena(library, library.targets[0]) as arena, pytest.raises(Unsupported, match="tma: "):
         library.box_copy(arena.put(numpy.ones((1, 4, 7), "f2")))
 
@@ -114,6 +115,19 @@ def test_optional_tensors_come_and_go(library):
         library.prefix_dot(x, length(6), out=out)
     with pytest.raises(InvalidProblem, match="codes is f8_ocp, and must be f8_fnuz"):
         library.prefix_dot(x, length(6), codes.astype(ml_dtypes.float8_e4m3fn))
+
+
+def assert_decodes_every_code(library, e4m3, e5m2):
+    codes = [numpy.arange(256, dtype="u1").view(kind) for kind in (e4m3, e5m2)]
+    with Arena(library, library.targets[0]) as arena:
+        decoded = library.decode(*map(arena.put, codes)).get()
+    assert_array_equal(decoded, [each.astype("f4") for each in codes])
+
+
+def test_widen_decodes_every_8_bit_float(library, tmp_path):
+    assert_decodes_every_code(library, ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2fnuz)
+    ocp = build(with_folders(tmp_path), ENTRIES[-1:], ["emu-gfx1201"], ops=FOLDERS)
+    assert_decodes_every_code(ocp, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 
 
 def test_optional_tensors_and_splits_from_c(folder, tmp_path):

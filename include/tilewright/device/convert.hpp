@@ -14,6 +14,25 @@ TW_DEVICE double widen(f64 x) { return x; }
 TW_DEVICE i32 widen(i8 x) { return x; }
 TW_DEVICE i32 widen(i32 x) { return x; }
 
+// gfx942's 8-bit floats are FNUZ: their bias is one more, and the code of -0 is their only NaN.
+constexpr bool kFnuz = TW_CDNA == 3;
+
+// A code's fields move to an f32's, and a product then corrects the bias, subnormals included.
+template <int MantissaBits>
+TW_DEVICE float widen_float8(u32 code) {
+  constexpr u32 kBias = (1 << (6 - MantissaBits)) - 1 + kFnuz;
+  const u32 magnitude = code & 0x7f, sign = code >> 7 << 31;
+  if (kFnuz ? code == 0x80 : magnitude > (MantissaBits == 3 ? 0x7e : 0x7c)) {
+    return bit_cast<float>(0x7fc00000u);
+  }
+  if (!kFnuz && MantissaBits == 2 && magnitude == 0x7c) return bit_cast<float>(sign | 0x7f800000u);
+  return bit_cast<float>(sign | magnitude << (23 - MantissaBits)) *
+         bit_cast<float>((254 - kBias) << 23);
+}
+
+TW_DEVICE float widen(f8 x) { return widen_float8<3>(x.bits); }
+TW_DEVICE float widen(bf8 x) { return widen_float8<2>(x.bits); }
+
 template <class T, class... Choices>
 constexpr bool kOneOf = (kSame<T, Choices> || ...);
 

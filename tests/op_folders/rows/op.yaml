@@ -29,3 +29,9 @@ ops:
     reference: reference.py:box_copy
     cases:
       - {batch: 2, rows: 37, columns: 200}
+  decode:
+    arguments:
+      e4m3: {input: [count]}
+      e5m2: {input: [count], dtype: bf8}
+      y: {output: [2, count], dtype: f32}
+    reference: reference.py:decode

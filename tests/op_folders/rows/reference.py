@@ -9,3 +9,7 @@ def prefix_dot_inputs(random, columns, **_):
 
 def box_copy(x):
     return x
+
+
+def decode(e4m3, e5m2):
+    return [e4m3, e5m2]
