@@ -15,12 +15,12 @@ from typing import NamedTuple
 from process_cost import DATA, measure_or_exit
 from tilewright import paths
 from tilewright.building import toolchain
-from tilewright.building.ck.headers import find_headers
-from tilewright.building.ck.toolchain import compile_command
 from tilewright.building.resources import Resources, amd_resources, elf_sections
+from tilewright.ck.headers import find_headers
+from tilewright.ck.toolchain import compile_command
 from tilewright.cli.options import select_from
+from tilewright.driver import render_sources
 from tilewright.emit.folder import open_folder
-from tilewright.emit.generate import render_sources
 
 GOAL = 25
 

@@ -18,14 +18,14 @@ from pathlib import Path
 import click
 
 from process_cost import DATA, measure
-from tilewright.building.ck.headers import find_headers
-from tilewright.building.ck.toolchain import compile_command
 from tilewright.building.native import resolve_targets
 from tilewright.building.resources import amd_resources
-from tilewright.ck_import.importing import Importer
+from tilewright.ck.headers import find_headers
+from tilewright.ck.importer.importing import Importer
+from tilewright.ck.shards import cost_of
+from tilewright.ck.sources import render_instances
+from tilewright.ck.toolchain import compile_command
 from tilewright.cli.options import PATH
-from tilewright.emit.ck.shards import cost_of
-from tilewright.emit.ck.sources import render_instances
 from tilewright.emit.templates import Template
 from tilewright.model.spec import read_spec
 from tilewright.space.search import decoder

@@ -20,7 +20,7 @@ from tilewright.ops.conv.rows import ConvRow
 from tilewright.ops.gemm.workload import GemmRow
 
 from contests import contest_for
-from tilewright.tuning.meter import Meter, Settings
+from tilewright.tuning.profiler import Profiler, Settings
 from tilewright.workload.defaults import Defaults
 from tilewright.workload.files import read_workload
 from tilewright.workload.rows import WorkloadRow
@@ -68,15 +68,15 @@ def groups_of(row: WorkloadRow) -> list[str]:
     return ["all", "aligned"] if isinstance(row, GemmRow) and is_aligned(row) else ["all"]
 
 
-def measure(meter: Meter, tuning: Path, row: WorkloadRow) -> tuple[dict[str, float], float]:
+def measure(profiler: Profiler, tuning: Path, row: WorkloadRow) -> tuple[dict[str, float], float]:
     """Each side's microseconds, and our largest disagreement with the peer."""
-    contest = contest_for(meter.library, row)
+    contest = contest_for(profiler.library, row)
     replays: dict[str, Callable[[], float]] = {"peer": contest.capture(contest.peer)}
     errors = []
     for choice in CHOICES:
-        meter.library.use_tuning(tuning if choice == "tuned" else None)
+        profiler.library.use_tuning(tuning if choice == "tuned" else None)
         call = partial(
-            contest.ours, instance=meter.first_listed(row) if choice == "first" else None
+            contest.ours, instance=profiler.first_listed(row) if choice == "first" else None
         )
         if not (error := contest.disagreement(call)) < MOST_DISAGREEMENT:
             raise Disagreement(f"{choice}: the results differ by {error:.2g} of their norm")
@@ -91,13 +91,13 @@ def measure(meter: Meter, tuning: Path, row: WorkloadRow) -> tuple[dict[str, flo
     return {name: statistics.median(times) for name, times in samples.items()}, max(errors)
 
 
-def report(meter: Meter, tuning: Path, rows: list[WorkloadRow]) -> None:
+def report(profiler: Profiler, tuning: Path, rows: list[WorkloadRow]) -> None:
     print(f"{'speed as a ratio to the peer':56} peer us  tuned us   tuned untuned   first  differs")
     groups: dict[str, list[list[float]]] = {}
     wrong = 0
     for row in rows:
         try:
-            times, differs = measure(meter, tuning, row)
+            times, differs = measure(profiler, tuning, row)
         except Disagreement as error:
             print(f"{row.name:54} WRONG, {error}", flush=True)
             wrong += 1
@@ -132,7 +132,7 @@ def main() -> None:
         ):
             subprocess.run([sys.executable, "-m", "tilewright", *step], check=True, stdout=2)
         print(f"\n{name}")
-        report(Meter(Settings(directory)), tuning, read_workload(workload, suite.defaults))
+        report(Profiler(Settings(directory)), tuning, read_workload(workload, suite.defaults))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 
 from tilewright.cli.options import PATH
-from tilewright.tuning.meter import Candidate, Meter, Settings
+from tilewright.tuning.profiler import Candidate, Profiler, Settings
 from tilewright.workload.files import read_workload
 from tilewright.workload.rows import WorkloadRow
 
@@ -27,19 +27,19 @@ def tilewright(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "tilewright", *map(str, arguments)], check=True, stdout=2)
 
 
-def build_small(directory: Path, target: str, entry: dict[str, object]) -> Meter:
+def build_small(directory: Path, target: str, entry: dict[str, object]) -> Profiler:
     spec = {"version": 1, "name": directory.name, "targets": [target], "instances": [entry]}
     directory.with_suffix(".yaml").write_text(json.dumps(spec))
     tilewright("build", directory.with_suffix(".yaml"), "-o", directory)
-    return Meter(Settings(directory))
+    return Profiler(Settings(directory))
 
 
-def measure(meters: list[Meter], row: WorkloadRow) -> list[float]:
+def measure(meters: list[Profiler], row: WorkloadRow) -> list[float]:
     """Each library's own choice. The order turns, since a run inherits the heat of the last."""
-    samples: dict[Meter, list[float]] = {meter: [] for meter in meters}
+    samples: dict[Profiler, list[float]] = {profiler: [] for profiler in meters}
     for turn in range(ROUNDS):
-        for meter in meters[turn % len(meters) :] + meters[: turn % len(meters)]:
-            samples[meter].append(meter.time(row, Candidate(meter.ranked(row)[0])))
+        for profiler in meters[turn % len(meters) :] + meters[: turn % len(meters)]:
+            samples[profiler].append(profiler.time(row, Candidate(profiler.ranked(row)[0])))
     return [statistics.median(times) for times in samples.values()]
 
 
@@ -53,7 +53,7 @@ def main(spec: Path, workload: Path, budget: int, directory: Path) -> None:
     tuning = whole / f"{workload.stem}.tsv"
     tilewright("build", spec, "-o", whole)
     tilewright("tune", whole, "--workload", workload, "-o", tuning, "--candidates", 12)
-    full = Meter(Settings(whole))
+    full = Profiler(Settings(whole))
     full.library.use_tuning(tuning)
     entry = {"op": "gemm", "dtype": "f16", "workload": str(workload.resolve()), "budget": budget}
     meters = [
@@ -71,7 +71,7 @@ def main(spec: Path, workload: Path, budget: int, directory: Path) -> None:
         print(f"{row.name:44}{reference:10.1f}", *(f"{r:10.3f}" for r in ratios[-1]), flush=True)
     for title, summary in (("geometric mean", statistics.geometric_mean), ("lowest", min)):
         print(f"{title:54}", *(f"{summary(each):10.3f}" for each in zip(*ratios, strict=True)))
-    counts = [len(meter.library.instances(op="gemm", dtype="f16")) for meter in meters]
+    counts = [len(profiler.library.instances(op="gemm", dtype="f16")) for profiler in meters]
     print(f"{'f16 GEMM instances':43}", *(f"{count:10}" for count in counts))
 
 

@@ -11,7 +11,7 @@ import yaml
 
 import tilewright
 from tilewright.building import native, toolchain
-from tilewright.building.ck.headers import find_headers
+from tilewright.ck.headers import find_headers
 from tilewright.model.target import Targets
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -19,8 +19,10 @@ FILE = "manifest.json"
 # The manifest as generated. A build reads this one, and adds its id and the resources.
 SOURCE_FILE = "src/manifest.json"
 
+CK_KIND = "ck"  # the `kind` of a library of Composable Kernel's instances
+
 Manifest = dict[str, Any]
-OWN_COLUMNS = ("id", "op", "family", "target")
+FIXED_COLUMNS = ("id", "op", "family", "target")
 _LISTS = ("targets", "instances", "helpers")
 
 # The keys that readers rely on, with their types.
@@ -28,7 +30,11 @@ Fields = Mapping[str, type]
 _TOP: Fields = dict.fromkeys(("name", "library", "source_id"), str) | dict.fromkeys(_LISTS, list)
 _TARGET: Fields = dict.fromkeys(("name", "slug", "architecture", "fp8"), str)
 _PACKED_TARGET: Fields = {"backend": str, "generation": str, "pack": str, "shards": list}
-_ROW: Fields = dict.fromkeys(OWN_COLUMNS, str) | {"params": dict, "threads": int, "lds_bytes": int}
+_ROW: Fields = dict.fromkeys(FIXED_COLUMNS, str) | {
+    "params": dict,
+    "threads": int,
+    "lds_bytes": int,
+}
 _RESOURCES: Fields = dict.fromkeys(("registers", "lds_bytes", "spills"), int)
 _BACKENDS = ("hip", "cuda", "emulator")
 _JSON_NAMES = {str: "text", int: "a whole number", list: "a list", dict: "an object"}
@@ -81,7 +87,7 @@ def _check_fields(record: object, fields: Fields, what: str) -> None:
 
 
 def _check(manifest: Manifest) -> None:
-    is_built, has_packs = manifest.get("build_id", "") is not None, manifest.get("kind") != "ck"
+    is_built, has_packs = manifest.get("build_id", "") is not None, manifest.get("kind") != CK_KIND
     _check_fields(manifest, {**_TOP, **({"build_id": str} if is_built else {})}, "it")
     if not manifest["instances"]:
         raise ValueError("it has no instances")
@@ -123,12 +129,16 @@ def _check(manifest: Manifest) -> None:
 def read_runnable(directory: Path) -> Manifest:
     """The manifest of a library that Tilewright's own runtime can launch."""
     library = read_manifest(directory / FILE)
-    if library.get("kind") == "ck":
+    if library.get("kind") == CK_KIND:
         raise TilewrightError(
             f"{directory} holds Composable Kernel's instances, which run only through CK's own "
             f"C++ interface: link {library['library']}, and include {library['name']}.hpp"
         )
     return library
+
+
+def ck_shard_names(library: Manifest) -> list[str]:
+    return sorted({Path(row["header"]).stem for row in library["instances"]})
 
 
 def rows_on(directory: Path, targets: Iterable[str]) -> list[dict[str, Any]]:
@@ -144,5 +154,5 @@ def rows_on(directory: Path, targets: Iterable[str]) -> list[dict[str, Any]]:
 
 def values_of(row: Mapping[str, Any]) -> dict[str, Any]:
     """An instance's columns. What the compiler reported counts over what the family expected."""
-    own = {name: row[name] for name in (*OWN_COLUMNS, "threads", "lds_bytes") if name in row}
-    return {**row["params"], **row.get("derived", {}), **own, **row.get("resources", {})}
+    fixed = {name: row[name] for name in (*FIXED_COLUMNS, "threads", "lds_bytes") if name in row}
+    return {**row["params"], **row.get("derived", {}), **fixed, **row.get("resources", {})}

@@ -1,4 +1,4 @@
-# What Composable Kernel's three XDL templates share. codegen/tilewright/emit/ck/signatures.yaml says
+# What Composable Kernel's three XDL templates share. codegen/tilewright/ck/signatures.yaml says
 # which template argument each axis is.
 #
 # An id leaves out what is at its default, so a change to a default changes stored ids.

@@ -112,7 +112,6 @@ def test_spills_are_seen(library, backend, tmp_path):
 
 
 def test_the_command_the_manifest_and_the_library_agree_on_ids(library, tmp_path):
-    """Fault 27."""
     program = tmp_path / "list_ids"
     subprocess.run(
         [
@@ -131,7 +130,7 @@ def test_the_command_the_manifest_and_the_library_agree_on_ids(library, tmp_path
     assert [f"{each.target} {each.id}" for each in module["load"]().instances()] == in_library
 
 
-def test_a_users_own_family_runs(library):
+def test_a_custom_family_runs(library):
     a, b = numpy.arange(35, dtype="f2").reshape(5, 7), numpy.arange(21, dtype="f2").reshape(3, 7).T
     exact = a.astype("f8") @ b
     assert (library.gemm(a, b, instance="plain_gemm_f16_rcr_t64") == exact.astype("f2")).all()

@@ -1,4 +1,4 @@
-"""Fault 26: installed outside the checkout, Tilewright has all that a build needs."""
+"""Installed outside the checkout, Tilewright has all that a build needs."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Fault 9: what the enumerator lists, the compiler takes. benchmarks/compile_sweep.py does more."""
+"""What the enumerator lists, the compiler takes. benchmarks/compile_sweep.py does more."""
 
 import random
 

@@ -10,9 +10,9 @@ import pytest
 from ck_compile_cost import ck_kernels
 from ck_support import CONV, MULTIPLE_D, V3
 from support import cli, need, need_ck, write_spec
-from tilewright.building.ck.toolchain import rocm_flags
 from tilewright.building.resources import amd_resources
 from tilewright.building.toolchain import find_program
+from tilewright.ck.toolchain import rocm_flags
 
 SMALL = {"tile_m": 32, "tile_n": 32, "tile_k": 32, "threads": 64, "xdl": 32}
 ENTRIES = [V3 | SMALL, MULTIPLE_D | SMALL | {"epilogue": "bilinear"}, CONV | SMALL]
@@ -50,7 +50,6 @@ def test_each_template_compiles_to_the_kernels_that_the_manifest_promises(built)
 
 
 def test_memory_caps_the_compiles(built):
-    """Fault 4."""
     need(find_program("ninja"), "Ninja")
     work = built / ".tilewright-build"
     assert "pool tilewright\n  depth = 1\n" in (work / "CMakeFiles/rules.ninja").read_text()
@@ -76,7 +75,7 @@ def test_a_client_of_ck_links_the_installed_package(built, tmp_path):
     assert v3.startswith("v3|DeviceGemmXdlUniversal<Default, RCR>") and "BlkTile: 32x32x32" in v3
     assert multiple_d.startswith("multiple_d|DeviceGemmMultipleD_Xdl_CShuffle<64, 32, 32, 32, 8")
     assert conv.startswith("conv|DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle<64, 32, 32, 32, ")
-    assert not_built == "not built"  # fault 25
+    assert not_built == "not built"
 
 
 @pytest.mark.parametrize("entry", ENTRIES[1:], ids=lambda entry: entry["family"])

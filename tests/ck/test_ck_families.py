@@ -8,9 +8,9 @@ import pytest
 from ck_support import CONV, MULTIPLE_D, V3, emitted, error_of, generate, invoke, result_of
 from support import ROOT, write_spec
 from tilewright.building.inputs import generator_inputs
+from tilewright.ck.shards import MAX_SHARD_SECONDS, listed_by_target, shards_of
+from tilewright.ck.signature import FILE, family_names, signature_of
 from tilewright.cli.options import select_from
-from tilewright.emit.ck.shards import MAX_SHARD_SECONDS, listed_by_target, shards_of
-from tilewright.emit.ck.signature import FILE, family_names, signature_of
 from tilewright.model.spec import read_spec
 
 SCALED = V3 | {"family": "ck_gemm_v3_b_scale", "tile_m": 64, "tile_n": 64, "tile_k": 128}
@@ -124,7 +124,6 @@ def test_the_families_are_opt_in_and_make_a_library_of_their_own(tmp_path):
 
 
 def test_shards_are_balanced_by_cost_and_a_new_instance_touches_one(tmp_path):
-    """Fault 3."""
     sizes = {"tile_m": [32, 64, 128, 256], "tile_n": [32, 64, 128], "tile_k": 64}
     entries = [V3 | sizes | {"pipeline": ["v1", "v2", "v3", "v5"]}]
     selection = select_from(write_spec(tmp_path, entries, ["gfx942"]), [])
@@ -158,7 +157,6 @@ def test_the_factory_lists_in_the_manifests_order(tmp_path):
 
 
 def test_each_fp8_encoding_gets_its_own_type_and_devices(tmp_path):
-    """Fault 17."""
     out = generate(tmp_path, [V3 | {"dtype": "f8", "tile_k": 128}], ["gfx90a", "gfx942", "gfx950"])
     fnuz, ocp = sorted(path.read_text() for path in out.glob("src/kernels/*.cpp"))
     for text, flag, name, device in ((fnuz, 0, "fnuz", "gfx942"), (ocp, 1, "ocp", "gfx950")):

@@ -16,7 +16,7 @@ from support import write_spec
 from tilewright.building.native import resolve_targets
 from tilewright.c_interface import c_type
 from tilewright.errors import Place
-from tilewright.fitting.planners import judges_of
+from tilewright.fitting.planners import planners_of
 from tilewright.model.spec import read_spec
 from tilewright.space.selection import select
 from tilewright.tuning.fixture import bytes_of
@@ -34,20 +34,20 @@ HERE = ("row", Place("test"))
 
 
 @pytest.fixture(scope="module")
-def judges(tmp_path_factory):
+def planners(tmp_path_factory):
     spec = read_spec(
         write_spec(tmp_path_factory.mktemp("limits"), ENTRIES, ["emu-gfx942", "sm_90a"])
     )
-    with judges_of(select(spec, resolve_targets(spec, (), print))) as found:
+    with planners_of(select(spec, resolve_targets(spec, (), print))) as found:
         yield found
 
 
-def plans(judge, problem):
-    for number in judge.runtime.select(judge.target, problem, len(judge.ids)):
+def plans(planner, problem):
+    for number in planner.runtime.select(planner.target, problem, len(planner.ids)):
         plan = c_type("tw_plan")()
-        assert judge.runtime._table.plan(number, problem, plan) == 0
-        assert plan.workspace_bytes == judge.runtime.workspace_bytes(number, problem)
-        yield judge.runtime.instance_id(number), plan
+        assert planner.runtime._table.plan(number, problem, plan) == 0
+        assert plan.workspace_bytes == planner.runtime.workspace_bytes(number, problem)
+        yield planner.runtime.instance_id(number), plan
 
 
 def lengths(bits):
@@ -100,15 +100,15 @@ def terms_and_padded_sums(row, output):
     conv("conv_bwd_data", 256, 1, 3, 64, (224,) * 2, (7, 7), (Window(1, 1, 3, 3),) * 2), 128, False
 )
 @example(conv("conv_bwd_weight", 256, 32, 1, 1, (112, 112), (3, 3), (SAME,) * 2), 1, False)
-def test_no_split_is_too_long_and_no_workspace_outgrows_its_problem(judges, row, splits, atomics):
-    for judge in judges.values():
-        problem = row.problem("ocp", atomics, judge.runtime)
+def test_no_split_is_too_long_and_no_workspace_outgrows_its_problem(planners, row, splits, atomics):
+    for planner in planners.values():
+        problem = row.problem("ocp", atomics, planner.runtime)
         tensor_bytes = sum(map(bytes_of, [*problem.inputs, problem.output]))
         assume(tensor_bytes < 2**40)
         input_elements = sum(math.prod(each.shape) for each in problem.inputs)
         terms, sums = terms_and_padded_sums(row, problem.output)
         fewest = max(1, math.ceil(terms / LONGEST_SPLIT[row.dtype]))
-        accepted = list(plans(judge, problem.packed(splits)))
+        accepted = list(plans(planner, problem.packed(splits)))
         assert accepted
         for name, plan in accepted:
             assert plan.splits >= fewest, name
@@ -125,15 +125,15 @@ def test_no_split_is_too_long_and_no_workspace_outgrows_its_problem(judges, row,
         (GemmRow(*HERE, "f16", None, 64, 64, 5 * 2**19, 1, "rcr"), 7, 7),
     ],
 )
-def test_a_tuning_file_keeps_to_the_limits_too(judges, tmp_path, row, tuned, expected):
-    judge = judges["emu-gfx942"]
-    problem = row.problem("ocp", False, judge.runtime).packed()
-    *_, (slowest, _) = plans(judge, problem)
-    key = judge.runtime.tuning_key(judge.target, problem)
+def test_a_tuning_file_keeps_to_the_limits_too(planners, tmp_path, row, tuned, expected):
+    planner = planners["emu-gfx942"]
+    problem = row.problem("ocp", False, planner.runtime).packed()
+    *_, (slowest, _) = plans(planner, problem)
+    key = planner.runtime.tuning_key(planner.target, problem)
     (tmp_path / "t.tsv").write_text(f"tilewright-tuning\t1\n{key}\t{slowest}\t{tuned}\t1.0\n")
-    judge.runtime.use_tuning(tmp_path / "t.tsv")
+    planner.runtime.use_tuning(tmp_path / "t.tsv")
     try:
-        name, plan = next(plans(judge, problem))
+        name, plan = next(plans(planner, problem))
     finally:
-        judge.runtime.use_tuning(None)
+        planner.runtime.use_tuning(None)
     assert (name, plan.splits) == (slowest, expected)

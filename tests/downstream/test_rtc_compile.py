@@ -14,8 +14,8 @@ from tilewright import TilewrightError, Unsupported, rtc
 from tilewright.building import toolchain
 from tilewright.building.embedded import device_headers
 from tilewright.building.resources import READERS
+from tilewright.ck import is_ck
 from tilewright.cli.options import select_from
-from tilewright.emit.ck import is_ck
 from tilewright.emit.kernels import TargetKernels
 from tilewright.errors import Place
 from tilewright.model.catalog import Catalog

@@ -90,7 +90,6 @@ def test_every_format_holds_the_result(plain, command, column, value):
 
 @pytest.mark.parametrize("source", ["spec.yaml", "out"])
 def test_each_option_of_list_changes_the_result(plain, source):
-    """Fault 28."""
     run("generate", plain, "-o", "out")
     counts = [
         run("list", source, "--count", *options).stdout

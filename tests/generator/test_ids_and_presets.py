@@ -27,7 +27,6 @@ def test_stored_ids_still_resolve(stored):
 
 @pytest.mark.parametrize("name", Catalog().names())
 def test_each_value_of_each_axis_has_its_own_id_that_parses_back(name):
-    """Fault 19."""
     family = Catalog().find(name, Place("test"))
     base = family.with_defaults({n: a.values[0] for n, a in family.axes.items() if not a.default})
     seen = {}

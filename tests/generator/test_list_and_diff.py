@@ -126,7 +126,6 @@ def test_registers_and_spills():
     ],
 )
 def test_ids_of_a_list_that_stop_resolving(text):
-    """Fault 18."""
     small, large = plain("a.yaml", 64), plain("b.yaml", [64, 128])
     write("ids.txt", text)
     status, changes = diff(large, small, "--ids", "ids.txt")

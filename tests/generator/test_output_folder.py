@@ -14,7 +14,6 @@ SUM = "{op: reduce, dtype: f16, reduction: sum}"
 
 
 def test_only_the_selected_type_appears():
-    """Fault 2."""
     run("generate", spec(F16, SUM, targets="gfx942;sm_90a"), "-o", "out")
     # A requirement's reason may mention any type.
     text = re.sub(rb".*Requirement .*", b"", b"".join(contents("out").values()))
@@ -23,7 +22,6 @@ def test_only_the_selected_type_appears():
 
 
 def test_shards_are_bounded_and_a_new_id_touches_only_its_own():
-    """Fault 3."""
     names = [f"kernel_{n}" for n in range(300)]
     for count in range(1, len(names)):
         before, after = (dict(shard_by_hash(names[:n], 8)) for n in (count, count + 1))
@@ -45,7 +43,6 @@ def test_one_more_instance_rewrites_one_shard():
 
 
 def test_a_second_run_rewrites_nothing():
-    """Fault 20."""
     assert rows("generate", spec(F16, SUM), "-o", "out")["written"] > 0
     before = snapshot("out")
     assert rows("generate", "spec.yaml", "-o", "out")["written"] == 0
@@ -53,7 +50,6 @@ def test_a_second_run_rewrites_nothing():
 
 
 def test_a_smaller_spec_removes_our_old_files_and_keeps_the_users():
-    """Fault 20."""
     run("generate", spec(F16, SUM, targets="gfx942;gfx1100"), "-o", "out")
     own = {"notes.txt": b"mine", "src/kernels/gfx1100/mine.hpp": b"mine too"}
     for name, data in own.items():

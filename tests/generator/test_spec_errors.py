@@ -118,13 +118,11 @@ def test_an_emptied_entry_names_the_rule():
 
 
 def test_a_filter_that_matches_nothing_fails():
-    """Fault 28."""
     assert "where: rows > 999" in failure("list", spec("{family: toy, where: rows > 999}"))
     assert "no instance satisfies" in failure("list", spec("family: toy"), "--where", "rows > 999")
 
 
 def test_an_instruction_that_the_type_lacks_is_refused_by_rule():
-    """Fault 9."""
     entry = "{family: gemm_mma, dtype: f16, layout: rcr, preset: all, instruction: 16x16x8}"
     assert "instruction: the target has no matrix instruction" in failure("list", spec(entry))
 

@@ -78,7 +78,6 @@ def test_the_option_replaces_the_specs_targets():
     ],
 )
 def test_an_unlisted_target_is_refused_by_name_before_anything_is_written(given, words, tmp_path):
-    """Fault 8."""
     message = failure("build", spec("family: toy"), "-o", "out", "--target", given)
     assert message.startswith("--target: ") and words in message
     assert not (tmp_path / "out").exists()

@@ -46,7 +46,6 @@ def tuning(*lines, target="gfx942", device="card"):
 
 
 def test_three_shapes_get_their_best_instances_and_a_fallback():
-    """Fault 1."""
     path = entry("op: gemm, dtype: f16")
     plan = run("build", path, "-o", "out", "--dry-run", "--format", "json")
     kept, planned = ids(path), json.loads(plan.stdout)
@@ -58,7 +57,6 @@ def test_three_shapes_get_their_best_instances_and_a_fallback():
 
 
 def test_a_budget_holds_and_every_row_of_a_real_workload_is_served():
-    """Fault 15."""
     path = entry("op: gemm, budget: 20", (WORKLOADS / "gemm.csv").read_text(), targets="sm_90a")
     listed = rows("list", path)
     with open("w.csv") as file:
@@ -98,7 +96,6 @@ def test_the_fallback_ignores_what_narrows_the_candidates():
 
 
 def test_rows_that_an_entry_leaves_out_are_named_with_the_fix():
-    """Fault 15."""
     path = entry(GEMM, "m,n,k,layout,dtype\n8,8,8,rcr,\n8,8,8,ccc,\n8,8,8,rcr,f32\n")
     notes = run("list", path).stderr
     assert "w.csv:3: the entry's `layout` lacks ccc; add it" in notes
@@ -110,7 +107,6 @@ def test_rows_that_an_entry_leaves_out_are_named_with_the_fix():
 
 
 def test_a_row_that_a_target_cannot_serve_gets_its_rule():
-    """Fault 15."""
     path = entry("family: gemm_mma", "m,n,k,dtype\n8,192,8,f16\n8,192,8,f8\n", targets="gfx90a")
     message = failure("list", path)
     assert "w.csv:3: there is no instance for f8 gemm on gfx90a" in message
@@ -120,7 +116,6 @@ def test_a_row_that_a_target_cannot_serve_gets_its_rule():
 
 
 def test_a_row_that_every_instance_refuses_gets_its_requirement():
-    """Fault 15."""
     family = edited(
         PLAIN, "requires:\n", "requires:\n  whole: {check: k % 128 == 0, why: pad K to 128}\n"
     )
@@ -272,7 +267,7 @@ def test_the_manuals_example():
     assert {row["op"] for row in rows("list", entry("dtype: f16", log))} == {"conv_fwd"}
 
 
-def test_an_op_of_a_familys_own_keeps_what_its_workload_needs():
+def test_a_custom_op_keeps_what_its_workload_needs():
     shutil.copytree(ROOT / "tests/released/data/softmax", ".", dirs_exist_ok=True)
     family, workload = Path("softmax.yaml").read_text(), "rows,columns\n8,512\n8,32768\n"
     kept = ids(entry("op: softmax, dtype: f16, budget: 3", workload, family=family))

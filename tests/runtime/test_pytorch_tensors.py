@@ -30,7 +30,10 @@ def library(tmp_path_factory):
         minimal | {"op": "softmax"},
         {"op": "gather_add", "flaw": "none"},
     ]
-    families = ["tests/released/data/softmax/softmax.yaml", "tests/downstream/own_ops/gather.yaml"]
+    families = [
+        "tests/released/data/softmax/softmax.yaml",
+        "tests/downstream/custom_ops/gather.yaml",
+    ]
     folder = tmp_path_factory.mktemp("torch")
     return build(folder, entries, families=[str(ROOT / path) for path in families])
 

@@ -1,4 +1,4 @@
-"""Fault 4: the memory budget caps the compiles that run at once, whatever -j says."""
+"""The memory budget caps the compiles that run at once, whatever -j says."""
 
 import itertools
 import os

@@ -15,8 +15,7 @@ from tilewright.building.toolchain import find_program
 REASON = "\"); */ \\n \\ %s%n ??/ ${X} $<Y> ]=] ;''' {{ 7 * 7 }} größe 库 \\"
 
 
-def test_no_command_grows_with_the_library(tmp_path):
-    """Fault 6."""
+def test_no_command_line_grows_with_the_library(tmp_path):
     need(find_program("ninja"), "ninja")
     lengths = {}
     for copies in (1, 5000):

@@ -11,8 +11,9 @@ import pytest
 
 from scale_support import plain_spec, results
 from tilewright.cli.options import select_from
+from tilewright.driver import render_sources
 from tilewright.emit.folder import open_folder
-from tilewright.emit.generate import render_sources, write_sources_and_manifest
+from tilewright.emit.generate import write_sources_and_manifest
 
 USERS = {"notes.txt": b"mine", "src/kernels/gfx90a/mine.hpp": b"mine too"}
 CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir")

@@ -15,7 +15,7 @@ from tilewright.ops.reduce.workload import ReduceRow
 from tilewright.errors import Place
 from tilewright.run.arrays import numpy_dtype
 from tilewright.tuning import fixture as fixtures
-from tilewright.tuning.meter import Candidate, Meter, Settings
+from tilewright.tuning.profiler import Candidate, Profiler, Settings
 from tilewright.verify.guarded import Mismatch
 
 ROW = ("row", Place("test"))
@@ -50,16 +50,16 @@ def reference(row, *inputs):
 
 
 @pytest.fixture(scope="module")
-def meter(builds):
-    meter = Meter(Settings(builds("emulated")))
-    yield meter
-    meter.close()
+def profiler(builds):
+    profiler = Profiler(Settings(builds("emulated")))
+    yield profiler
+    profiler.close()
 
 
 @pytest.fixture
-def verify(meter, monkeypatch):
+def verify(profiler, monkeypatch):
     def with_kernel(row, kernel):
-        fixture = meter.fixture(row)
+        fixture = profiler.fixture(row)
 
         def run(*_):
             addresses = numpy.atleast_1d(fixture._exact[0]).tolist()
@@ -109,20 +109,20 @@ def drifting(row, *inputs):
         GemmRow(*ROW, "bf16", None, 16, 16, 4096, 1, "rcr"),
     ],
 )
-def test_only_rdna_may_drift_and_one_dropped_term_still_fails(verify, meter, monkeypatch, row):
+def test_only_rdna_may_drift_and_one_dropped_term_still_fails(verify, profiler, monkeypatch, row):
     def dropping(first, second):
         first[..., -1] = 0
         return drifting(row, first, second)
 
-    meter.close()
+    profiler.close()
     with pytest.raises(Mismatch):
         verify(row, lambda *inputs: drifting(row, *inputs))
-    meter.close()
-    monkeypatch.setitem(meter.library.manifest["targets"][0], "generation", "rdna3")
+    profiler.close()
+    monkeypatch.setitem(profiler.library.manifest["targets"][0], "generation", "rdna3")
     verify(row, lambda *inputs: drifting(row, *inputs))
     with pytest.raises(Mismatch):
         verify(row, dropping)
-    meter.close()
+    profiler.close()
 
 
 @pytest.mark.parametrize(
@@ -142,25 +142,25 @@ def test_an_extreme_that_misses_the_last_element_fails(verify, reduction):
 
 
 @pytest.mark.parametrize("row", ROWS[:2] + ROWS[-5:-3])
-def test_a_large_result_is_compared_at_both_ends(verify, meter, monkeypatch, row):
-    meter.close()
+def test_a_large_result_is_compared_at_both_ends(verify, profiler, monkeypatch, row):
+    profiler.close()
     monkeypatch.setattr(fixtures, "_BAND_BYTES", 16)
     verify(row, lambda *inputs: reference(row, *inputs))
-    shape = meter.fixture(row).output.shape
+    shape = profiler.fixture(row).output.shape
     for end in (0, math.prod(shape) - 1):
         error = 1000 * (numpy.arange(math.prod(shape)) == end).reshape(shape)
         with pytest.raises(Mismatch):
             verify(row, lambda *inputs, error=error: reference(row, *inputs) + error)
 
 
-def test_partial_sums_that_an_earlier_candidate_left_are_gone(meter, monkeypatch):
+def test_partial_sums_that_an_earlier_candidate_left_are_gone(profiler, monkeypatch):
     row = GemmRow(*ROW, "f16", None, 8, 8, 256, 1, "rcr")
-    candidate = Candidate(meter.ranked(row)[0], 2)
-    meter.verify(row, candidate)
+    candidate = Candidate(profiler.ranked(row)[0], 2)
+    profiler.verify(row, candidate)
     found = set()
     monkeypatch.setattr(
-        meter.library.runtime, "run", lambda _, __, *at: found.update(ctypes.string_at(*at[:2]))
+        profiler.library.runtime, "run", lambda _, __, *at: found.update(ctypes.string_at(*at[:2]))
     )
     with pytest.raises(Mismatch):
-        meter.verify(row, candidate)
+        profiler.verify(row, candidate)
     assert found == {0xFF}

@@ -8,7 +8,6 @@ import os
 from typing import NamedTuple
 
 from tilewright.building.build_tree import Limits
-from tilewright.emit.ck import holds_ck
 from tilewright.model.family import Family
 from tilewright.space.selection import Selection
 
@@ -42,11 +41,9 @@ def expected_shards(family: Family, instances: int) -> int:
     return min(instances, math.ceil(instances / (family.shard_size * _SHARD_FILL)))
 
 
-def estimate_build(selection: Selection, limits: Limits, machines: int = 1) -> Estimate:
+def estimate_native(selection: Selection, limits: Limits, machines: int) -> Estimate:
     """The time is that of one of the machines. Under `--shard`, none compiles the runtime."""
     cores = len(os.sched_getaffinity(0))
-    if holds_ck(selection):
-        return _estimate_ck(selection, limits, cores, machines)
     parts = [
         (target, family, len(points))
         for target, found in selection.points.items()
@@ -67,17 +64,6 @@ def estimate_build(selection: Selection, limits: Limits, machines: int = 1) -> E
         round(_SETUP_SECONDS + seconds),
         round(_SETUP_SECONDS + total),
     )
-
-
-def _estimate_ck(selection: Selection, limits: Limits, cores: int, machines: int) -> Estimate:
-    from tilewright.emit.ck.shards import COMPILE_MIB, listed_by_target, shards_of
-
-    listed = listed_by_target(selection)
-    costs = [shard.build_seconds(len(listed)) for shard in shards_of(selection.spec.name, listed)]
-    jobs = max(1, min(limits.jobs, limits.memory_mib // COMPILE_MIB))
-    seconds = max(sum(costs) / machines / min(jobs, cores), *costs)
-    names = [target.name for target in listed]
-    return Estimate(names, selection.count(), jobs, round(seconds), round(sum(costs) / machines))
 
 
 def in_words(seconds: float) -> str:

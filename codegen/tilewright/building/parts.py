@@ -17,10 +17,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilewright.building.embedded import release_id
-from tilewright.emit.ck import KIND, shard_names
 from tilewright.emit.folder import write_if_changed
 from tilewright.errors import Place, SpecError, TilewrightError
-from tilewright.manifest import Manifest
+from tilewright.manifest import CK_KIND, Manifest, ck_shard_names
 
 VERSION = 1
 SUFFIX = ".part"
@@ -34,8 +33,8 @@ class Shard(NamedTuple):
 
 
 def _shards_of(library: Manifest) -> list[Shard]:
-    if library.get("kind") == KIND:
-        return [Shard(name, "ck_shards", f"{name}.o") for name in shard_names(library)]
+    if library.get("kind") == CK_KIND:
+        return [Shard(name, "ck_shards", f"{name}.o") for name in ck_shard_names(library)]
     return [
         Shard(name, f"shards_{target['slug']}", f"{target['slug']}/{name}.co")
         for target in library["targets"]

@@ -14,8 +14,8 @@ def generate(name: str, spec_file: str, directory: str, inputs_file: str, *targe
     """Generate the sources, and list the files whose change must run this again."""
     from tilewright.building.inputs import generator_inputs
     from tilewright.building.native import resolve_targets
+    from tilewright.driver import render_sources
     from tilewright.emit.folder import open_folder, write_if_changed
-    from tilewright.emit.generate import render_sources
     from tilewright.emit.templates import render
     from tilewright.fitting.selection import select_spec
     from tilewright.model.spec import read_spec, renamed
@@ -66,19 +66,19 @@ def pack(sources: str, objects: str, output: str, identity: str) -> None:
 
 
 def ck_toolchain(sources: str, output: str, memory: str = "") -> None:
-    from tilewright.building.ck.toolchain import write_toolchain
+    from tilewright.ck.toolchain import write_toolchain
 
     write_toolchain(Path(sources), Path(output), memory)
 
 
 def ck_manifest(sources: str, objects: str, output: str) -> None:
-    from tilewright.building.ck.toolchain import write_manifest
+    from tilewright.ck.toolchain import write_manifest
 
     write_manifest(Path(sources), Path(objects), Path(output))
 
 
 def adapter(name: str, package: str, workspace: str) -> None:
-    from tilewright.building.ck.adapter import write_package
+    from tilewright.ck.adapter import write_package
 
     write_package(name, Path(package), workspace)
 

@@ -53,13 +53,12 @@ def build(
         print_record(summary | {"library": str(output / summary["library"])}, form)
         return
 
-    from tilewright.building import driver
-    from tilewright.building.estimate import estimate_build
+    from tilewright import driver
     from tilewright.building.parts import parse_share
 
     share = None if shard is None else parse_share(shard)
     selection = select_from(spec, targets, for_library=True)
-    estimate = estimate_build(selection, limits, share.of if share else 1)
+    estimate = driver.estimate_build(selection, limits, share.of if share else 1)
     note(str(estimate))
     if output is None or dry_run:
         print_record(estimate._asdict(), form)
@@ -82,7 +81,7 @@ def merge(
     spec: Path, given: Sequence[Path], output: Path, jobs: int | None, memory: str, form: str
 ) -> None:
     """Make the library from the parts of `build --shard`. This needs no GPU compiler."""
-    from tilewright.building import driver
+    from tilewright import driver
     from tilewright.building.build_tree import read_limits
     from tilewright.building.parts import Parts
 

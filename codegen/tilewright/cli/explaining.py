@@ -16,7 +16,7 @@ from tilewright.errors import Place, SpecError
 
 if TYPE_CHECKING:
     from tilewright.declaration import Declaration
-    from tilewright.fitting.planners import Judge
+    from tilewright.fitting.planners import Planner
     from tilewright.workload.defaults import Defaults
 
 _PLACE = Place("NAME=VALUE")
@@ -109,18 +109,22 @@ def _explain_rules(path: Path, targets: Sequence[str], given: Mapping[str, str],
 
 
 @contextmanager
-def _judges(source: Path, targets: Sequence[str]) -> Iterator[tuple[Mapping[str, Judge], Defaults]]:
+def _planners(
+    source: Path, targets: Sequence[str]
+) -> Iterator[tuple[Mapping[str, Planner], Defaults]]:
     from tilewright import manifest
-    from tilewright.fitting.explain import judges_in
-    from tilewright.fitting.planners import judges_of
+    from tilewright.fitting.explain import planners_in
+    from tilewright.fitting.planners import planners_of
     from tilewright.model.document import split_words
     from tilewright.workload.defaults import defaults_of_library
 
     if source.is_dir():
         rows = manifest.rows_on(source, split_words(" ".join(targets)))
         wanted = {row["target"] for row in rows}
-        judges = {name: judge for name, judge in judges_in(source).items() if name in wanted}
-        yield judges, defaults_of_library(rows, _declarations(source))
+        planners = {
+            name: planner for name, planner in planners_in(source).items() if name in wanted
+        }
+        yield planners, defaults_of_library(rows, _declarations(source))
         return
     selection = select_from(source, targets)
     if foreign := [family for family in selection.families() if not family.template]:
@@ -132,7 +136,7 @@ def _judges(source: Path, targets: Sequence[str]) -> Iterator[tuple[Mapping[str,
         for found in selection.points.values():
             for family in foreign:
                 found.pop(family, None)
-    with judges_of(selection) as of_spec:
+    with planners_of(selection) as of_spec:
         instances = (each for target in selection.points for each in selection.instances(target))
         forms = ({"op": i.family.constants["op"], "params": i.params} for i in instances)
         yield of_spec, defaults_of_library(forms, _declarations(source))
@@ -144,12 +148,12 @@ def _explain_workload(
     from tilewright.fitting.explain import coverage
     from tilewright.workload.files import read_workload
 
-    with _judges(source, targets) as (judges, defaults):
+    with _planners(source, targets) as (planners, defaults):
         rows = [
             {"line": row.place.line, "name": row.name, "target": name}
-            | coverage(judge, row, atomics)
+            | coverage(planner, row, atomics)
             for row in read_workload(workload, defaults, note=note)
-            for name, judge in judges.items()
+            for name, planner in planners.items()
         ]
     print_rows(rows, form, spare=["line"])
 
@@ -161,10 +165,10 @@ def _explain_problem(
     from tilewright.workload.files import read_problem
 
     rows: list[Row] = []
-    with _judges(source, targets) as (judges, defaults):
+    with _planners(source, targets) as (planners, defaults):
         for row in read_problem(problem, Place("the problem"), defaults, note):
-            for name, judge in judges.items():
-                title, verdicts, advice = ranking(judge, row, atomics)
+            for name, planner in planners.items():
+                title, verdicts, advice = ranking(planner, row, atomics)
                 rows += ({"problem": title, "target": name} | verdict for verdict in verdicts)
                 if form == "table":
                     _print_ranking(f"{title} on {name}", verdicts)

@@ -22,8 +22,8 @@ def import_ck(path: Path, output: Path, with_disabled: bool, form: str) -> None:
 
     Each row that was not simply imported is reported, with the reason.
     """
-    from tilewright.ck_import.importing import IMPORTED, OTHER, STATUSES, Importer
-    from tilewright.ck_import.spec_text import HEADING, spec_text
+    from tilewright.ck.importer.importing import IMPORTED, OTHER, STATUSES, Importer
+    from tilewright.ck.importer.spec_text import HEADING, spec_text
     from tilewright.emit.folder import write_if_changed
 
     if output.exists() and not (HEADING.encode() + b"\n").startswith(

@@ -21,7 +21,7 @@ from tilewright.errors import Place, TilewrightError, unknown
 def show(instance_id: str, source: Path | None, target: str | None, code: bool, form: str) -> None:
     """Show one instance. A spec adds its own families, and a built folder the resources."""
     from tilewright import manifest
-    from tilewright.emit.ck import is_ck
+    from tilewright.ck import is_ck
     from tilewright.model.catalog import Catalog
     from tilewright.model.spec import read_spec
     from tilewright.model.target import Targets
@@ -56,7 +56,7 @@ def show(instance_id: str, source: Path | None, target: str | None, code: bool, 
             )
         record["derived"] = family.derive(chosen, params)
         if code and is_ck(family):
-            from tilewright.emit.ck.sources import render_instances
+            from tilewright.ck.sources import render_instances
 
             click.echo(render_instances([Instance(instance_id, family, chosen, params)]), nl=False)
             return

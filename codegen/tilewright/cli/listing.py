@@ -10,7 +10,7 @@ import click
 from tilewright.cli.options import PATH, listing_from, target_option
 from tilewright.cli.output import Row, format_option, print_rows
 from tilewright.errors import Place, SpecError, unknown
-from tilewright.manifest import OWN_COLUMNS, values_of
+from tilewright.manifest import FIXED_COLUMNS, values_of
 
 # An id spells out its op, its family and its axes, so a narrow table does without them first.
 _SPARE = ("op", "family", "lds_bytes", "spills", "registers")
@@ -83,10 +83,10 @@ def _sorted(rows: Iterable[Row], name: str, descending: bool) -> list[Row]:
 
 
 def _shown(row: Row, form: str, sorted_by: Sequence[str]) -> Row:
-    own = {name: row[name] for name in OWN_COLUMNS}
+    fixed = {name: row[name] for name in FIXED_COLUMNS}
     if form == "json":
-        return own | {name: row[name] for name in ("params", "resources") if name in row}
-    flat: Row = own | (row["params"] if form == "csv" else {}) | row.get("resources", {})
+        return fixed | {name: row[name] for name in ("params", "resources") if name in row}
+    flat: Row = fixed | (row["params"] if form == "csv" else {}) | row.get("resources", {})
     return {**flat, **_picked(row, sorted_by)}
 
 

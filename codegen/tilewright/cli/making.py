@@ -23,8 +23,9 @@ from tilewright.errors import TilewrightError
 @format_option
 def generate(spec: Path, output: Path | None, targets: Sequence[str], form: str) -> None:
     """Write sources, CMake and the manifest. This needs no compiler."""
+    from tilewright.driver import render_sources
     from tilewright.emit.folder import open_folder
-    from tilewright.emit.generate import render_sources, write_sources_and_manifest
+    from tilewright.emit.generate import write_sources_and_manifest
 
     selection = select_from(spec, targets, for_library=True)
     sources = render_sources(selection)

@@ -98,29 +98,29 @@ def bench(
 ) -> None:
     """Time the library on each problem of a workload."""
     from tilewright.tuning.emulation_time import emulation_warning
-    from tilewright.tuning.meter import Candidate, Meter, Settings
+    from tilewright.tuning.profiler import Candidate, Profiler, Settings
 
     if (instance and first) or (tuning and untuned):
         raise click.UsageError("--instance excludes --first, and --tuning excludes --untuned")
     rows = _read_rows(settings["directory"], workload, dtype)
-    meter = Meter(Settings(**settings))
+    profiler = Profiler(Settings(**settings))
     if tuning or untuned:
-        meter.library.use_tuning(tuning)
-    ids = [each.id for each in meter.library.instances(target=meter.target)]
+        profiler.library.use_tuning(tuning)
+    ids = [each.id for each in profiler.library.instances(target=profiler.target)]
     if instance and instance not in ids:
-        raise Unsupported(unknown(f"instance for {meter.target}", instance, ids))
-    if meter.target.startswith("emu-"):
-        note(f"{meter.target} runs on the CPU, so these times say nothing about a GPU")
-        if warning := emulation_warning(meter, rows, lambda *_: meter.fewest_runs):
+        raise Unsupported(unknown(f"instance for {profiler.target}", instance, ids))
+    if profiler.target.startswith("emu-"):
+        note(f"{profiler.target} runs on the CPU, so these times say nothing about a GPU")
+        if warning := emulation_warning(profiler, rows, lambda *_: profiler.fewest_runs):
             note(warning)
 
     def measure(row: WorkloadRow) -> Row:
-        chosen = instance or (meter.first_listed(row) if first else meter.ranked(row)[0])
-        time = meter.time(row, Candidate(chosen))
+        chosen = instance or (profiler.first_listed(row) if first else profiler.ranked(row)[0])
+        time = profiler.time(row, Candidate(chosen))
         return {
             "us": round(time, 2),
             "tflops": float(f"{row.operations / time / 1e6:.4g}") if row.operations else None,
-            "gbps": float(f"{meter.fixture(row).moved_bytes / time / 1e3:.4g}"),
+            "gbps": float(f"{profiler.fixture(row).moved_bytes / time / 1e3:.4g}"),
             "instance": chosen,
         }
 
@@ -148,7 +148,7 @@ def tune(
     """Find the fastest right instance for each problem. An interrupted run goes on from there."""
     from tilewright.run.library import Library
     from tilewright.tuning.emulation_time import emulation_warning
-    from tilewright.tuning.meter import Meter, Settings, target_to_measure
+    from tilewright.tuning.profiler import Profiler, Settings, target_to_measure
     from tilewright.tuning.search import RowSearch, usual_runs
     from tilewright.tuning.tuning_file import TuningFile
     from tilewright.tuning.worker import Worker
@@ -166,13 +166,13 @@ def tune(
         library.use_tuning(file.path)  # refuses a file that is something else
     worker = Worker(Settings(**settings), timeout)
     if target.startswith("emu-"):
-        meter = Meter(Settings(**settings))
+        profiler = Profiler(Settings(**settings))
 
         def runs(row: WorkloadRow, accepting: int) -> int:
-            is_done = not again and file.winner(meter.key(row))
-            return 0 if is_done else usual_runs(min(accepting, candidates), meter.fewest_runs)
+            is_done = not again and file.winner(profiler.key(row))
+            return 0 if is_done else usual_runs(min(accepting, candidates), profiler.fewest_runs)
 
-        if warning := emulation_warning(meter, rows, runs):
+        if warning := emulation_warning(profiler, rows, runs):
             note(warning)
 
     def named(instance: str, splits: int) -> Row:

@@ -51,7 +51,7 @@ def rtc(
 
 
 def _chosen(selection: Selection, ids: Sequence[str], helpers: bool) -> list[Job]:
-    from tilewright.emit.ck import is_ck
+    from tilewright.ck import is_ck
     from tilewright.emit.kernels import TargetKernels
     from tilewright.rtc.program import program_of_kernel
 
@@ -75,8 +75,8 @@ def _chosen(selection: Selection, ids: Sequence[str], helpers: bool) -> list[Job
 
 
 def _ck_job(instance: Instance) -> Job:
-    from tilewright.emit.ck.shards import cost_of
-    from tilewright.rtc.ck import program_of_ck
+    from tilewright.ck.rtc import program_of_ck
+    from tilewright.ck.shards import cost_of
 
     launch = {"threads": cost_of(instance).threads, "dynamic_lds_bytes": 0}
     return instance, program_of_ck(instance), launch

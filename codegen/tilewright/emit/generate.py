@@ -8,7 +8,6 @@ from typing import Any
 
 from tilewright import manifest
 from tilewright.emit import census
-from tilewright.emit.ck import holds_ck
 from tilewright.emit.folder import Folder
 from tilewright.emit.kernels import Kernel, Shard, TargetKernels
 from tilewright.emit.planners import custom_sources, host_sources, render_planners
@@ -17,13 +16,9 @@ from tilewright.emit.templates import render
 from tilewright.space.selection import Selection
 
 
-def render_sources(selection: Selection) -> dict[str, bytes]:
+def render_native_sources(selection: Selection) -> dict[str, bytes]:
     """The files by their paths in the output folder. Nothing is written yet."""
     spec = selection.spec
-    if holds_ck(selection):
-        from tilewright.emit.ck.sources import render_ck_sources
-
-        return render_ck_sources(selection)
     targets = [
         TargetKernels(target, selection.instances(target), spec.catalog)
         for target, found in selection.points.items()

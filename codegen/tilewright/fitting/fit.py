@@ -9,9 +9,9 @@ import numpy
 
 from tilewright.errors import SpecError, Unsupported
 from tilewright.fitting import cover
-from tilewright.fitting.demand import Demand, Kind, kind_of
-from tilewright.fitting.planners import MAX_INSTANCES, OTHER_SIGNATURE, Judge, judges_of
-from tilewright.fitting.weighing import Weighing
+from tilewright.fitting.fit_inputs import FitInputs, Signature, signature_of
+from tilewright.fitting.loss_table import LossTable
+from tilewright.fitting.planners import MAX_INSTANCES, OTHER_SIGNATURE, Planner, planners_of
 from tilewright.model.spec import Entry, Spec
 from tilewright.model.target import Target
 from tilewright.space.selection import Finding, Selection, reasons_for_nothing, search_entry
@@ -29,41 +29,43 @@ def rows_by_reason(reasons: Iterable[tuple[WorkloadRow, str]]) -> str:
 
 
 class Fit:
-    def __init__(self, demand: Demand, spec: Spec, targets: Sequence[Target]) -> None:
-        self._demand, self._place = demand, demand.entry.place
-        self._modes = sorted({way == "atomic" for way in demand.entry.named.get("write", [""])})
+    def __init__(self, inputs: FitInputs, spec: Spec, targets: Sequence[Target]) -> None:
+        self._inputs, self._place = inputs, inputs.entry.place
+        self._modes = sorted({way == "atomic" for way in inputs.entry.named.get("write", [""])})
         self.notes: list[str] = []
         self.tuned: dict[Key, Timed] = {}
         self.kept, self._candidates, self._fallbacks = (
             Selection(spec, {target: {} for target in targets}) for _ in range(3)
         )
-        self._findings: dict[Kind, list[Finding]] = {kind: [] for kind in demand.candidates}
-        self._search(demand.candidates, targets, self._candidates)
+        self._findings: dict[Signature, list[Finding]] = {
+            signature: [] for signature in inputs.candidates
+        }
+        self._search(inputs.candidates, targets, self._candidates)
         if not self.kept.count():
             findings = [finding for each in self._findings.values() for finding in each]
-            kinds = " or ".join(map(str, self._findings))
-            reasons = reasons_for_nothing(findings) or f" none of its families is for {kinds}"
+            signatures = " or ".join(map(str, self._findings))
+            reasons = reasons_for_nothing(findings) or f" none of its families is for {signatures}"
             raise SpecError(self._place, f"this entry selects nothing:{reasons}")
-        self._search(demand.fallbacks, targets, self._fallbacks)
-        if (pairs := self.kept.count() * len(demand.rows) * len(self._modes)) > MAX_PAIRS:
+        self._search(inputs.fallbacks, targets, self._fallbacks)
+        if (pairs := self.kept.count() * len(inputs.rows) * len(self._modes)) > MAX_PAIRS:
             raise SpecError(
                 self._place,
-                f"{self.kept.count():,} candidates and {len(demand.rows):,} problems make "
+                f"{self.kept.count():,} candidates and {len(inputs.rows):,} problems make "
                 f"{pairs:,} pairs, and the most is {MAX_PAIRS:,}. Use `preset: default`, name "
                 "some axes, or give each op and type an entry.",
             )
 
         self._timed_rows = 0
-        with judges_of(self.kept) as judges:
-            gaps = {t.name: self._fit(t, judges.get(t.name)) for t in targets}
+        with planners_of(self.kept) as planners:
+            gaps = {t.name: self._fit(t, planners.get(t.name)) for t in targets}
         self._report(gaps)
 
     def _search(
-        self, entries: dict[Kind, Entry], targets: Sequence[Target], part: Selection
+        self, entries: dict[Signature, Entry], targets: Sequence[Target], part: Selection
     ) -> None:
-        for kind, entry in entries.items():
+        for signature, entry in entries.items():
             for finding in search_entry(entry, targets):
-                self._findings[kind].append(finding)
+                self._findings[signature].append(finding)
                 part.add(finding)
                 if part.count() > MAX_INSTANCES:
                     raise SpecError(
@@ -73,75 +75,77 @@ class Fit:
                     )
         self.kept.merge(part)
 
-    def _fit(self, target: Target, judge: Judge | None) -> dict[WorkloadRow, str]:
+    def _fit(self, target: Target, planner: Planner | None) -> dict[WorkloadRow, str]:
         """Returns why each row that the target cannot serve is refused."""
-        if judge is None:
-            return {row: self._why_nothing(kind_of(row), target) for row in self._demand.rows}
-        weighing = Weighing(judge, target.name, self._demand.tuning)
+        if planner is None:
+            return {row: self._why_nothing(signature_of(row), target) for row in self._inputs.rows}
+        table = LossTable(planner, target.name, self._inputs.tuning)
         candidates, fallbacks = (
-            [weighing.column[each.id] for each in part.instances(target)]
+            [table.column[each.id] for each in part.instances(target)]
             for part in (self._candidates, self._fallbacks)
         )
-        budget = self._demand.workload.budget
+        budget = self._inputs.workload.budget
         if budget is not None and budget < len(fallbacks):
             raise SpecError(
                 self._place,
                 f"the budget is {budget}, and the fallbacks alone are {len(fallbacks)} instances "
                 f"on {target.name}, for the types and layouts in use. Raise it, or name fewer.",
             )
-        refused = self._weigh(weighing, target, judge, candidates)
-        losses = weighing.losses()
+        refused = self._add_rows(table, target, planner, candidates)
+        losses = table.losses()
         kept = cover.choose(losses, fallbacks, budget)
-        self.kept.keep_for_workload(target, {judge.ids[number] for number in kept})
-        self.tuned.update(weighing.winners(kept))
-        self._timed_rows += len(weighing.measured)
+        self.kept.keep_for_workload(target, {planner.ids[number] for number in kept})
+        self.tuned.update(table.winners(kept))
+        self._timed_rows += len(table.measured)
         if len(losses):
             self.notes.append(
-                f"{self._place}: {target.name} keeps {len(kept):,} of {len(judge.ids):,} instances "
-                f"for {len(losses):,} problems ({len(weighing.measured):,} tuned), at an estimated "
-                f"{cover.mean_speed(losses, kept):.1%} of the speed of all"
+                f"{self._place}: {target.name} keeps {len(kept):,} of {len(planner.ids):,} "
+                f"instances for {len(losses):,} problems ({len(table.measured):,} tuned), at an "
+                f"estimated {cover.mean_speed(losses, kept):.1%} of the speed of all"
             )
         return refused
 
-    def _weigh(
-        self, weighing: Weighing, target: Target, judge: Judge, candidates: list[int]
+    def _add_rows(
+        self, table: LossTable, target: Target, planner: Planner, candidates: list[int]
     ) -> dict[WorkloadRow, str]:
         refused: dict[WorkloadRow, str] = {}
         fallen_back: dict[WorkloadRow, str] = {}
         columns = numpy.array(candidates, int)
-        for row, atomics in product(self._demand.rows, self._modes):
+        for row, atomics in product(self._inputs.rows, self._modes):
             try:
-                problem = judge.problem(row, atomics)
+                problem = planner.problem(row, atomics)
             except Unsupported:
-                refused[row] = self._why_nothing(kind_of(row), target)
+                refused[row] = self._why_nothing(signature_of(row), target)
                 continue
-            if (estimates := judge.estimates(problem)).min() == numpy.inf:
-                refused[row] = self._why_refused(row, target, judge, problem)
+            if (estimates := planner.estimates(problem)).min() == numpy.inf:
+                refused[row] = self._why_refused(row, target, planner, problem)
                 continue
-            weighing.add(problem, atomics, estimates)
+            table.add(problem, atomics, estimates)
             if not numpy.isfinite(estimates[columns]).any():
-                fallen_back[row] = self._why_refused(row, target, judge, problem)
+                fallen_back[row] = self._why_refused(row, target, planner, problem)
         if fallen_back:
             rows = rows_by_reason(fallen_back.items())
             self.notes.append(f"{self._place}: only a fallback serves these rows:{rows}")
         return refused
 
-    def _why_nothing(self, kind: Kind, target: Target) -> str:
-        findings = [each for each in self._findings[kind] if each.target == target]
+    def _why_nothing(self, signature: Signature, target: Target) -> str:
+        findings = [each for each in self._findings[signature] if each.target == target]
         reasons = reasons_for_nothing(findings).replace("\n", "\n  ")
-        return f"there is no instance for {kind} on {target.name}{reasons and ':'}{reasons}"
+        return f"there is no instance for {signature} on {target.name}{reasons and ':'}{reasons}"
 
-    def _why_refused(self, row: WorkloadRow, target: Target, judge: Judge, problem: bytes) -> str:
-        refusals = judge.refusals(problem)
+    def _why_refused(
+        self, row: WorkloadRow, target: Target, planner: Planner, problem: bytes
+    ) -> str:
+        refusals = planner.refusals(problem)
         rules = dict.fromkeys(f"{r[0]}: {r[1]}" for r in refusals if r and r[0] != OTHER_SIGNATURE)
         if not rules:
-            return self._why_nothing(kind_of(row), target)
+            return self._why_nothing(signature_of(row), target)
         return f"every candidate on {target.name} refuses: {'; '.join(rules)}"
 
     def _report(self, gaps: dict[str, dict[WorkloadRow, str]]) -> None:
         nowhere = [
             (row, refused[row])
-            for row in self._demand.rows
+            for row in self._inputs.rows
             if all(row in refused for refused in gaps.values())
             for refused in gaps.values()
         ]
@@ -157,9 +161,9 @@ class Fit:
                 self.notes.append(
                     f"{self._place}: these rows need a target other than {name}:{rows}"
                 )
-        if tuning := self._demand.workload.tuning:
+        if tuning := self._inputs.workload.tuning:
             path, place = tuning
-            if unknown := self._demand.unknown_ids:
+            if unknown := self._inputs.unknown_ids:
                 self.notes.append(
                     f"{place}: {len(unknown):,} ids name no instance, as {unknown[0]}"
                 )

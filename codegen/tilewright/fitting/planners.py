@@ -1,4 +1,4 @@
-"""A library's host side without its kernels. It judges problems with the very code that the built
+"""A library's host side without its kernels. It plans problems with the very code that the built
 library will use, so Python holds no second copy of the planners."""
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ _NAME = "planners"
 _OPTIONS = ("-std=c++17", "-O0", "-fPIC", "-fvisibility=hidden")
 
 
-class Judge:
+class Planner:
     """What one target's instances make of workload rows."""
 
     def __init__(self, runtime: Runtime, target: int, fp8: str, ids: list[str]) -> None:
@@ -68,7 +68,7 @@ class Judge:
 
 
 @contextmanager
-def judges_of(selection: Selection) -> Iterator[Mapping[str, Judge]]:
+def planners_of(selection: Selection) -> Iterator[Mapping[str, Planner]]:
     """By the name of each target that has instances."""
     if selection.count() > MAX_INSTANCES:
         raise TilewrightError(
@@ -88,7 +88,7 @@ def judges_of(selection: Selection) -> Iterator[Mapping[str, Judge]]:
         )
         runtime = Runtime(module, _NAME)
         yield {
-            each.target.name: Judge(
+            each.target.name: Planner(
                 runtime, number, each.target.fp8, [kernel.instance.id for kernel in each.instances]
             )
             for number, each in enumerate(targets)

@@ -29,33 +29,35 @@ def select_spec(spec: Spec, targets: Sequence[Target], most: int = MAX_POINTS) -
 
 
 def _add_fits(selection: Selection, spec: Spec) -> None:
-    from tilewright.fitting.demand import Demand
     from tilewright.fitting.fit import Fit, rows_by_reason
+    from tilewright.fitting.fit_inputs import FitInputs
     from tilewright.tuning.tuning_file import tuning_text
 
     targets = list(selection.points)
-    demands = {
-        number: Demand(entry, entry.workload, spec.catalog)
+    fit_inputs = {
+        number: FitInputs(entry, entry.workload, spec.catalog)
         for number, entry in enumerate(spec.entries)
         if entry.workload and entry.among(targets)
     }
-    selection.notes += dict.fromkeys(note for demand in demands.values() for note in demand.notes)
-    taken = {(row.place, row.op) for demand in demands.values() for row in demand.rows}
+    selection.notes += dict.fromkeys(
+        note for inputs in fit_inputs.values() for note in inputs.notes
+    )
+    taken = {(row.place, row.op) for inputs in fit_inputs.values() for row in inputs.rows}
     tuned: dict[Key, list[Timed]] = {}
-    for demand in demands.values():
-        fit = Fit(demand, spec, demand.entry.among(targets))
+    for inputs in fit_inputs.values():
+        fit = Fit(inputs, spec, inputs.entry.among(targets))
         selection.merge(fit.kept)
         for key, winner in fit.tuned.items():
             tuned[key] = [min([*tuned.get(key, []), winner], key=lambda each: each.microseconds)]
         selection.notes += fit.notes
         if left_out := [
-            pair for pair in demand.left_out if (pair[0].place, pair[0].op) not in taken
+            pair for pair in inputs.left_out if (pair[0].place, pair[0].op) not in taken
         ]:
             rows = rows_by_reason(left_out)
-            selection.notes.append(f"{demand.entry.place}: these rows are left out:{rows}")
+            selection.notes.append(f"{inputs.entry.place}: these rows are left out:{rows}")
     selection.tuning = tuning_text(tuned)
     entries = [
-        demands[number].narrowed_entry() if number in demands else entry
+        fit_inputs[number].narrowed_entry() if number in fit_inputs else entry
         for number, entry in enumerate(spec.entries)
     ]
     selection.spec = replace(spec, entries=entries)

@@ -32,7 +32,7 @@ class SpecListing:
     def names(self) -> list[str]:
         families = self.selection.families()
         names = (name for family in families for name in (*family.axes, *_derived_of(family)))
-        return list(dict.fromkeys([*manifest.OWN_COLUMNS, *names]))
+        return list(dict.fromkeys([*manifest.FIXED_COLUMNS, *names]))
 
     def keep(self, conditions: Sequence[str], place: Place) -> None:
         nodes = [Node(text, place) for text in conditions]

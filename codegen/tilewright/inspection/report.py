@@ -12,7 +12,7 @@ from typing import Any
 from tilewright import __version__, manifest
 from tilewright.building.estimate import compile_seconds, expected_shards
 from tilewright.building.timings import shard_seconds
-from tilewright.emit import census, ck
+from tilewright.emit import census
 from tilewright.errors import Place, TilewrightError
 from tilewright.inspection.listing import Listing, Row, SpecListing
 from tilewright.inspection.tiles import tile_maps
@@ -53,7 +53,7 @@ class Report:
 
     def data(self) -> dict[str, Any]:
         axes = list(dict.fromkeys(axis for row in self.rows for axis in row["params"]))
-        names = dict.fromkeys([*manifest.OWN_COLUMNS[1:], *axes, *_FIGURES])
+        names = dict.fromkeys([*manifest.FIXED_COLUMNS[1:], *axes, *_FIGURES])
         values = list(map(_values_of, self.rows))
         removed = self._census["removed"]
         return {
@@ -77,7 +77,7 @@ class Report:
         ]
 
     def _costs_of_folder(self, directory: Path, library: manifest.Manifest) -> list[Row]:
-        if library.get("kind") == ck.KIND:  # the estimates are for native kernels
+        if library.get("kind") == manifest.CK_KIND:  # the estimates are for native kernels
             return []
         timings = shard_seconds(directory)
         shards: dict[tuple[str, str], Counter[int]] = {}

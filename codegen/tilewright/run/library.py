@@ -122,8 +122,10 @@ class Library:
 
     def instances(self, **wanted: object) -> list[Instance]:
         """Filter by id, op, family, target or any axis. A list means any of its values."""
-        own = ("id", "op", "family", "target")
-        known = dict.fromkeys([*own, *(name for each in self._instances for name in each.params)])
+        fields = ("id", "op", "family", "target")
+        known = dict.fromkeys(
+            [*fields, *(name for each in self._instances for name in each.params)]
+        )
         if self._only_target:
             wanted.setdefault("target", self._only_target)
         found = self._instances
@@ -134,7 +136,7 @@ class Library:
             found = [
                 each
                 for each in found
-                if (getattr(each, name) if name in own else each.params.get(name)) in values
+                if (getattr(each, name) if name in fields else each.params.get(name)) in values
             ]
         return list(found)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from tilewright.errors import TilewrightError
-from tilewright.tuning.meter import Meter
+from tilewright.tuning.profiler import Profiler
 from tilewright.workload.rows import WorkloadRow
 
 # Round figures for one x86-64 core, from GEMM, convolution and reduction on emu-gfx942.
@@ -14,15 +14,15 @@ _OPERATIONS_PER_SECOND, _BYTES_PER_SECOND = 7e8, 3e7
 
 
 def emulation_warning(
-    meter: Meter, rows: Iterable[WorkloadRow], runs: Callable[[WorkloadRow, int], int]
+    profiler: Profiler, rows: Iterable[WorkloadRow], runs: Callable[[WorkloadRow, int], int]
 ) -> str | None:
     """None for under a minute. `runs` counts a row's launches, given how many instances take it."""
     times = []
     for row in rows:
         with suppress(TilewrightError):  # the row will fail at once, and say why
             once = row.operations / _OPERATIONS_PER_SECOND
-            once += meter.fixture(row).moved_bytes / _BYTES_PER_SECOND
-            times.append((once * runs(row, len(meter.ranked(row))), row.name))
+            once += profiler.fixture(row).moved_bytes / _BYTES_PER_SECOND
+            times.append((once * runs(row, len(profiler.ranked(row))), row.name))
     total = sum(seconds for seconds, _ in times)
     if total < 60:
         return None

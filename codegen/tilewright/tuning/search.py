@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tilewright.errors import TilewrightError, Unsupported
-from tilewright.tuning.meter import Candidate
+from tilewright.tuning.profiler import Candidate
 from tilewright.tuning.tuning_file import Timed
 from tilewright.tuning.worker import Fault, Worker
 from tilewright.workload.rows import WorkloadRow

@@ -1,5 +1,5 @@
-"""A Meter in a process of its own. A kernel that faults takes its process or its GPU context with
-it, and one that hangs never returns, so the tuner starts a new one after either."""
+"""A Profiler in a process of its own. A kernel that faults takes its process or its GPU context
+with it, and one that hangs never returns, so the tuner starts a new one after either."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from tilewright.errors import TilewrightError, Unsupported
-from tilewright.tuning.meter import Meter, Settings
+from tilewright.tuning.profiler import Profiler, Settings
 from tilewright.verify.guarded import Mismatch
 
 
@@ -24,15 +24,15 @@ class Fault(TilewrightError):
 def _serve(settings: Settings, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    meter = None
+    profiler = None
     with suppress(EOFError, ConnectionError):
         while True:
             method, arguments = pipe.recv()
             try:
-                if meter is None:
-                    meter = Meter(settings)
-                    meter.library.use_tuning(None)
-                pipe.send(getattr(meter, method)(*arguments))
+                if profiler is None:
+                    profiler = Profiler(settings)
+                    profiler.library.use_tuning(None)
+                pipe.send(getattr(profiler, method)(*arguments))
             except (TilewrightError, Mismatch) as error:
                 pipe.send(error)
             except MemoryError:
@@ -53,7 +53,7 @@ class Worker:
         self._process: BaseProcess | None = None
 
     def call(self, method: str, *arguments: object) -> Any:
-        """Meter's method of that name."""
+        """Profiler's method of that name."""
         if self._process is None:
             context = multiprocessing.get_context("spawn")
             self._pipe, far_end = context.Pipe()

@@ -11,10 +11,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tilewright import manifest, paths
-from tilewright.building.ck.headers import Headers, find_headers, rocm_prefixes
 from tilewright.building.memory import budget_mib
 from tilewright.building.toolchain import MissingTool, clang_candidates, code_object_flags
-from tilewright.emit.ck import shard_names
+from tilewright.ck.headers import Headers, find_headers, rocm_prefixes
 from tilewright.emit.folder import write_atomically, write_if_changed
 from tilewright.emit.templates import render
 
@@ -83,7 +82,7 @@ def write_manifest(sources: Path, objects: Path, output: Path) -> None:
     """The generated manifest, with the id of this build."""
     built = manifest.read_manifest(sources / manifest.SOURCE_FILE)
     digest = hashlib.sha256(built["source_id"].encode())
-    for shard in shard_names(built):
+    for shard in manifest.ck_shard_names(built):
         digest.update((objects / f"{shard}.o").read_bytes())
     built["build_id"] = digest.hexdigest()[:32]
     output.mkdir(parents=True, exist_ok=True)

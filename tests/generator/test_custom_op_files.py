@@ -141,7 +141,7 @@ def test_new_refuses_a_name_that_would_not_build(name):
     assert contents(".") == before
 
 
-def own_rows(text, *families):
+def custom_rows(text, *families):
     ops = [
         sources_in(Path(write("family.yaml", family)))[0].read({}).op.declared
         for family in families
@@ -160,7 +160,7 @@ def own_rows(text, *families):
     ],
 )
 def test_a_workload_reads_the_same_however_it_was_saved(text):
-    (row,) = own_rows(text, SOFTMAX)
+    (row,) = custom_rows(text, SOFTMAX)
     assert (row.op, dict(row.numbers)) == ("softmax", {"rows": 4, "columns": 4096, "scale": 0.5})
 
 
@@ -176,12 +176,12 @@ def test_a_workload_reads_the_same_however_it_was_saved(text):
 )
 def test_a_slip_in_a_workload_is_named(text, words):
     with pytest.raises(SpecError, match=re.escape(words)):
-        own_rows(text, SOFTMAX)
+        custom_rows(text, SOFTMAX)
 
 
 def test_ops_with_the_same_sizes_need_a_column_that_names_one():
     twin = edited(SOFTMAX, "op: softmax", "op: twin")
     with pytest.raises(SpecError, match="this may be softmax or twin; add a column `op`"):
-        own_rows("rows,columns\n1,2\n", SOFTMAX, twin)
-    mixed = own_rows("op,rows,columns,m,n,k\ntwin,1,2,,,\n,,,1,2,3\n", SOFTMAX, twin)
+        custom_rows("rows,columns\n1,2\n", SOFTMAX, twin)
+    mixed = custom_rows("op,rows,columns,m,n,k\ntwin,1,2,,,\n,,,1,2,3\n", SOFTMAX, twin)
     assert [row.op for row in mixed] == ["twin", "gemm"]

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice, product
 
-from tilewright.ck_import.cpp_terms import Unreadable, parse_whole
-from tilewright.ck_import.rows import OPEN
-from tilewright.emit.ck.signature import Parameter, Signature
+from tilewright.ck.importer.cpp_terms import Unreadable, parse_whole
+from tilewright.ck.importer.rows import OPEN
+from tilewright.ck.signature import Parameter, Signature
 from tilewright.model.axis import Value
 from tilewright.model.family import Params
 

@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tilewright.ck_import.cpp_terms import Unreadable
-from tilewright.ck_import.matching import Matcher
-from tilewright.ck_import.rows import OPEN, Row, RowReader, Use
-from tilewright.emit.ck.signature import family_names, signature_of, usual_aliases
+from tilewright.ck.importer.cpp_terms import Unreadable
+from tilewright.ck.importer.matching import Matcher
+from tilewright.ck.importer.rows import OPEN, Row, RowReader, Use
+from tilewright.ck.signature import family_names, signature_of, usual_aliases
 from tilewright.errors import Place
 from tilewright.model.family import Evaluator, Family, Params
 from tilewright.model.target import Target, Targets

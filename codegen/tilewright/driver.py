@@ -1,4 +1,7 @@
-"""`build` and `merge`: generate, run CMake, and publish the result only once all of it is there."""
+"""Generates and builds a library, of native instances or of CK's.
+
+A build runs CMake, and publishes the result only once all of it is there.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +11,27 @@ from pathlib import Path
 
 from tilewright import manifest
 from tilewright.building.build_tree import BuildTree, Limits, check_path, open_tree
-from tilewright.building.ck import toolchain as ck_toolchain
-from tilewright.building.ck.headers import find_headers
+from tilewright.building.estimate import Estimate, estimate_native
 from tilewright.building.parts import SUFFIX, Parts, Share, encode_part
 from tilewright.building.shortcut import Shortcut, Summary
 from tilewright.building.toolchain import compile_command, require_program, version_of
-from tilewright.emit.ck import holds_ck
+from tilewright.ck import holds_ck
+from tilewright.ck import toolchain as ck_toolchain
+from tilewright.ck.estimate import estimate_ck
+from tilewright.ck.headers import find_headers
+from tilewright.ck.sources import render_ck_sources
 from tilewright.emit.folder import write_if_changed
-from tilewright.emit.generate import render_sources
+from tilewright.emit.generate import render_native_sources
 from tilewright.emit.templates import render
 from tilewright.space.selection import Selection
+
+
+def render_sources(selection: Selection) -> dict[str, bytes]:
+    return (render_ck_sources if holds_ck(selection) else render_native_sources)(selection)
+
+
+def estimate_build(selection: Selection, limits: Limits, machines: int = 1) -> Estimate:
+    return (estimate_ck if holds_ck(selection) else estimate_native)(selection, limits, machines)
 
 
 def build(

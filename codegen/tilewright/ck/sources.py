@@ -9,10 +9,9 @@ from functools import cache
 from typing import Any
 
 from tilewright import manifest
+from tilewright.ck.shards import COMPILE_MIB, Shard, cost_of, listed_by_target, shards_of
+from tilewright.ck.signature import Signature, signature_of
 from tilewright.emit import census
-from tilewright.emit.ck import KIND
-from tilewright.emit.ck.shards import COMPILE_MIB, Shard, cost_of, listed_by_target, shards_of
-from tilewright.emit.ck.signature import Signature, signature_of
 from tilewright.emit.templates import render
 from tilewright.model.family import Evaluator
 from tilewright.model.target import Target
@@ -113,7 +112,7 @@ def _manifest(
     return {
         "version": manifest.VERSION,
         "name": name,
-        "kind": KIND,
+        "kind": manifest.CK_KIND,
         "source_id": source_id,
         "build_id": None,
         "library": f"lib{name}.a",

@@ -20,7 +20,7 @@ from tilewright.workload.rows import WorkloadRow
 Values = dict[str, tuple[Value, ...]]
 
 
-class Kind(NamedTuple):
+class Signature(NamedTuple):
     """What decides the families and the rules that a row meets."""
 
     op: str
@@ -31,11 +31,11 @@ class Kind(NamedTuple):
         return f"{self.dtype} {self.op}" + (f" to {self.out_dtype}" if self.out_dtype else "")
 
 
-def kind_of(row: WorkloadRow) -> Kind:
-    return Kind(row.op, row.dtype, row.out_dtype)
+def signature_of(row: WorkloadRow) -> Signature:
+    return Signature(row.op, row.dtype, row.out_dtype)
 
 
-class Demand:
+class FitInputs:
     def __init__(self, entry: Entry, workload: Workload, catalog: Catalog) -> None:
         self.entry, self.workload = entry, workload
         self._ops = {family.constants["op"] for family, _ in entry.choices}
@@ -60,28 +60,28 @@ class Demand:
         self.unknown_ids: list[str] = []
         measured = self._measured(catalog)
 
-        variants: dict[Kind, dict[str, dict[str, None]]] = {}
+        variants: dict[Signature, dict[str, dict[str, None]]] = {}
         for row in self.rows:
-            seen = variants.setdefault(kind_of(row), {})
+            seen = variants.setdefault(signature_of(row), {})
             for axis, value in row.variant.items():
                 seen.setdefault(axis, {})[value] = None
-        self.candidates: dict[Kind, Entry] = {}
-        self.fallbacks: dict[Kind, Entry] = {}
-        for kind, seen in variants.items():
-            values: Values = {"dtype": (kind.dtype,)}
+        self.candidates: dict[Signature, Entry] = {}
+        self.fallbacks: dict[Signature, Entry] = {}
+        for signature, seen in variants.items():
+            values: Values = {"dtype": (signature.dtype,)}
             values |= {axis: tuple(each) for axis, each in seen.items()}
-            if kind.out_dtype:
-                values["out_dtype"] = (kind.out_dtype,)
-            choices = _narrowed(entry.choices, kind.op, values) + [
+            if signature.out_dtype:
+                values["out_dtype"] = (signature.out_dtype,)
+            choices = _narrowed(entry.choices, signature.op, values) + [
                 Choice(family, boxes)
                 for family, boxes in measured
-                if family.constants["op"] == kind.op and _lies_in(boxes[0], values)
+                if family.constants["op"] == signature.op and _lies_in(boxes[0], values)
             ]
-            self.candidates[kind] = Entry(entry.place, {}, choices)
+            self.candidates[signature] = Entry(entry.place, {}, choices)
             # The fallbacks are for all that the entry names, also what no row has.
             values |= {axis: entry.named[axis] for axis in values if axis in entry.named}
-            fallbacks = _narrowed(workload.fallbacks, kind.op, values)
-            self.fallbacks[kind] = Entry(entry.place, {}, fallbacks)
+            fallbacks = _narrowed(workload.fallbacks, signature.op, values)
+            self.fallbacks[signature] = Entry(entry.place, {}, fallbacks)
 
     def narrowed_entry(self) -> Entry:
         """All that the entry may keep, with one choice for each family."""
@@ -125,11 +125,11 @@ def _narrowed(choices: Iterable[Choice], op: str, values: Values) -> list[Choice
     narrowed = []
     for family, boxes in choices:
         if family.constants["op"] == op:
-            own = {
+            kept = {
                 axis: tuple(value for value in family.axes[axis].values if value in wanted)
                 for axis, wanted in values.items()
-                if axis in family.axes  # a user's op may lack out_dtype
+                if axis in family.axes  # a custom op may lack out_dtype
             }
-            if all(own.values()):
-                narrowed.append(Choice(family, [box.narrowed(Box(own)) for box in boxes]))
+            if all(kept.values()):
+                narrowed.append(Choice(family, [box.narrowed(Box(kept)) for box in boxes]))
     return narrowed

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 
 from tilewright import paths
-from tilewright.building.ck.headers import find_ck
 from tilewright.building.toolchain import code_object_flags
-from tilewright.emit.ck.shards import fp8_encoding
-from tilewright.emit.ck.signature import signature_of
-from tilewright.emit.ck.sources import has_run_time_form, render_instances
+from tilewright.ck.headers import find_ck
+from tilewright.ck.shards import fp8_encoding
+from tilewright.ck.signature import signature_of
+from tilewright.ck.sources import has_run_time_form, render_instances
 from tilewright.emit.templates import render
 from tilewright.errors import Unsupported
 from tilewright.rtc.program import Program

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 
-from tilewright.ck_import.importing import USUAL_TARGET, Verdict, cdna_targets
+from tilewright.ck.importer.importing import USUAL_TARGET, Verdict, cdna_targets
 from tilewright.errors import Place
 from tilewright.model.axis import Value
 from tilewright.model.family import Family, Params

@@ -45,7 +45,7 @@ def folders(tmp_path_factory):
     def folder_for(place):
         if place not in made:
             target, folder = target_at(place), tmp_path_factory.mktemp(place)
-            for source in (EXAMPLE, HERE / "own_ops"):
+            for source in (EXAMPLE, HERE / "custom_ops"):
                 shutil.copytree(source, folder, dirs_exist_ok=True)
             softmax = {"op": "softmax", "dtype": ["f16", "f32"], "threads": [64, 128]}
             entries = [

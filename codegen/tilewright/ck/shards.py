@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from tilewright.emit.ck import is_ck
-from tilewright.emit.ck.signature import Signature, signature_of
+from tilewright.ck import is_ck
+from tilewright.ck.signature import Signature, signature_of
 from tilewright.emit.shards import shard_by_hash
 from tilewright.errors import SpecError
 from tilewright.model.expression import parse_expression

@@ -56,7 +56,7 @@ def _fixture_type(row: WorkloadRow) -> type[Fixture[Any]]:
     return kind
 
 
-class Meter:
+class Profiler:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.library = Library(settings.directory, settings.target)

@@ -12,8 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from tilewright.ck_import.cpp_files import CppFile, CppFiles, Guard, Statement
-from tilewright.ck_import.cpp_terms import (
+from tilewright.ck.importer.cpp_files import CppFile, CppFiles, Guard, Statement
+from tilewright.ck.importer.cpp_terms import (
     MAX_DEPTH,
     Term,
     Unreadable,

@@ -8,17 +8,17 @@ import numpy
 from numpy.typing import NDArray
 
 from tilewright.fitting import cover
-from tilewright.fitting.planners import Judge
+from tilewright.fitting.planners import Planner
 from tilewright.tuning.tuning_file import Key, Timed, Tuning
 
 Times = NDArray[numpy.float64]
 _UNMEASURED_MARGIN = 1.05  # an instance that was not timed never passes for the winner
 
 
-class Weighing:
-    def __init__(self, judge: Judge, target: str, tuning: Tuning) -> None:
-        self._judge, self._tuning = judge, tuning
-        self.column = {instance_id: number for number, instance_id in enumerate(judge.ids)}
+class LossTable:
+    def __init__(self, planner: Planner, target: str, tuning: Tuning) -> None:
+        self._planner, self._tuning = planner, tuning
+        self.column = {instance_id: number for number, instance_id in enumerate(planner.ids)}
         self._keys: dict[tuple[str, bool], list[Key]] = {}
         for key in tuning:
             if key.target == target:
@@ -29,7 +29,7 @@ class Weighing:
     def add(self, problem: bytes, atomics: bool, estimates: Times) -> None:
         """A row for each device that the problem was tuned on, or else one by the cost model."""
         before = len(self.rows)
-        for key in self._keys.get((self._judge.runtime.describe(problem), atomics), []):
+        for key in self._keys.get((self._planner.runtime.describe(problem), atomics), []):
             known = (each for each in self._tuning[key] if each.instance in self.column)
             if results := [
                 each for each in known if estimates[self.column[each.instance]] < numpy.inf

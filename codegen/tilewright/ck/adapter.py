@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tilewright import paths
-from tilewright.building.ck.headers import find_headers
 from tilewright.building.toolchain import MissingTool
+from tilewright.ck.headers import find_headers
 from tilewright.emit.folder import open_folder
 from tilewright.emit.templates import render
 
@@ -27,18 +27,18 @@ def stand_in_headers(prefix: Path) -> Iterator[tuple[str, bytes]]:
         if "struct DeviceOperationInstanceFactory" in text:
             includes = [header for header in _INCLUDE.findall(text) if _LISTS not in header]
             name = f"include/{path.relative_to(roots[0])}"
-            yield name, render("adapter_stand_in.hpp.j2", includes=includes)
+            yield name, render("ck/adapter_stand_in.hpp.j2", includes=includes)
 
 
 def write_package(name: str, package: Path, workspace: str) -> None:
     prefix = find_headers().ck.parent
     files = {
         "composable_kernelConfig.cmake": render(
-            "adapter_config.cmake.j2", name=name, ck_prefix=prefix
+            "ck/adapter_config.cmake.j2", name=name, ck_prefix=prefix
         ),
-        "composable_kernelConfigVersion.cmake": render("adapter_version.cmake.j2"),
+        "composable_kernelConfigVersion.cmake": render("ck/adapter_version.cmake.j2"),
         "include/tilewright_ck_factory.hpp": render(
-            "adapter_factory.hpp.j2", name=name, workspace=workspace
+            "ck/adapter_factory.hpp.j2", name=name, workspace=workspace
         ),
         **dict(stand_in_headers(prefix)),
     }
