@@ -1,7 +1,7 @@
 version: 1
 name: swiglu_kernels
 targets: [native]
-families: [swiglu.yaml]
+ops: [.]
 instances:
   - op: swiglu
     dtype: [f16, bf16]

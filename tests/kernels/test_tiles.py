@@ -15,7 +15,7 @@ from tilewright.verify.runner import check_instance
 
 PROBES = Path(__file__).parent / "tile_probes"
 EXAMPLE = ROOT / "examples/swiglu"
-FAMILIES = [str(PROBES / "verbs.yaml"), str(PROBES / "attend.yaml"), str(EXAMPLE / "swiglu.yaml")]
+FAMILIES = [str(PROBES / "verbs.yaml"), str(PROBES / "attend.yaml")]
 
 
 def verbs(dtype, atom, size="large", columns=64):
@@ -84,7 +84,7 @@ def built(tmp_path_factory):
         if place == "gpu-wgmma" and target.generation != "hopper":
             pytest.skip("needs a GPU with wgmma")
         folder = tmp_path_factory.mktemp(place)
-        return build(folder, ENTRIES[place], [target.name], families=FAMILIES)
+        return build(folder, ENTRIES[place], [target.name], families=FAMILIES, ops=[str(EXAMPLE)])
 
     def find(place, entry):
         library = library_at(place)
@@ -164,7 +164,7 @@ def test_the_swiglu_example_passes_check(built, place, entry):
 
 
 def test_the_manual_prints_the_example_as_it_is():
-    source = (EXAMPLE / "swiglu.hpp.j2").read_text()
+    source = (EXAMPLE / "families/swiglu.hpp.j2").read_text()
     assert source in (ROOT / "docs/tiles.md").read_text()
     assert len(source.splitlines()) < 100
 

@@ -1,18 +1,10 @@
-# y = silu(x @ gate.T) * (x @ up.T), in one kernel on the matrix units.
+# Both products and the gate in one kernel, on the matrix units.
 version: 1
 family: swiglu
 op: swiglu
 template: swiglu.hpp.j2
 includes: [tilewright/device/tiles.hpp]
-reference: reference.py:swiglu
-tolerance: 0.0005  # matrix units truncate as they add, and silu magnifies what they lose
 id: "{dtype}_{tile_m}x{tile_n}x{tile_k}_s{stages}"
-
-arguments:
-  x: {input: [m, k]}
-  gate: {input: [n, k]}
-  up: {input: [n, k]}
-  y: {output: [m, n]}
 
 axes:
   dtype: [f16, bf16]
@@ -42,7 +34,3 @@ presets:
     - {tile_m: 64, tile_n: 64, tile_k: 32, stages: 3}
   default:
     - {tile_m: 128, tile_n: 64, tile_k: 64, stages: 2}
-
-cases:
-  - {m: 136, n: 72, k: 200}
-  - {m: 3, n: 5, k: 0}
