@@ -1,10 +1,16 @@
+import ast
 import json
 from pathlib import Path
 
 import pytest
 
+from tilewright import paths
 from tilewright.errors import Place
 from tilewright.model.catalog import Catalog
+from tilewright.model.document import read_document
+from tilewright.model.family_file import sources_in
+from tilewright.model.family_layers import MERGED
+from tilewright.model.released_names import is_released_part, released_part
 from workspace import (
     PLAIN,
     PLAIN_TEMPLATE,
@@ -43,8 +49,16 @@ TOY_FAULTS = [
     ("rows: [16, 32],", "rows: =columns,", "=columns", "a cycle"),
     ("family: toy", "family: gemm_mma", "family", "already"),
     ("family: toy", "family: toy\nuses: [gone.yaml]", "uses", "there is no file"),
+    ("family: toy", "family: toy\nparts: {deep: {}}\nwith: depe", "with:", "did you mean 'deep'?"),
+    ("family: toy", "family: toy\nfamilies: {other: {}}", "families", "and not both"),
+    ("family: toy", "family: toy\nuses: matmul.yaml\nparts: {mma: {}}", "uses", "a part 'mma'"),
 ]
 PLAIN_FAULTS = [
+    ("launch:", "cost: {total: k}\nlaunch:", "total", "`launch` has 'cost' already"),
+    ("launch:", "cost: {elements: k}\nlaunch:", "cost: {", "`derived` has 'elements' already"),
+    ("launch:", "coefficients: {start: 9}\ncost: {a: start}\nlaunch:", "9}", "and its unit"),
+    ("launch:", "coefficients: {start: 1 500 ns}\nlaunch:", "start", "such as `1500 ns`"),
+    ("launch:", "coefficients: {start: 9 ns}\nlaunch:", "start", "does not read"),
     ("op: gemm\n", "", "template:", "needs an `op`"),
     ("plain_gemm.hpp.j2", "gone.j2", "gone", "there is no file"),
     ("device/convert.hpp", "device/covert.hpp", "covert", "'tilewright/device/convert.hpp'?"),
@@ -152,3 +166,155 @@ def test_a_template_is_read_in_the_encodings_that_a_spec_is(encoding):
         "saved",
     )
     assert contents("saved") == contents("plain")
+
+
+def test_a_file_holds_several_families_and_each_takes_its_own_parts():
+    several = edited(TOY, "family: toy\n", "") + (
+        "parts:\n"
+        "  small: {rules: {size: {check: area < 999, why: x}}}\n"
+        "  large: {rules: {size: {check: area > 999, why: x}}}\n"
+        "families: {little: {with: small}, big: {with: [small, large]}, both: {}}\n"
+    )
+    assert ids(spec("family: little", family=several)) == ["little_plain_16x16"]
+    assert ids(spec("family: big", family=several)) == ["big_plain_32x32"]
+    assert len(ids(spec("family: both", family=several))) == 2
+
+
+def test_a_cost_model_reads_the_coefficients_beside_it_and_no_rule_can():
+    write("plain_gemm.hpp.j2", PLAIN_TEMPLATE)
+    text = edited(PLAIN, "  cost: 1.0 * elements * k\n", "") + (
+        "with: early\n"
+        "parts: {early: {coefficients: {rcr: 7 ns}, cost: {start: \"rcr * (layout == 'rcr')\"}}}\n"
+        "coefficients: {rcr: 2.5e-1 ns/thread}\n"
+        "cost: {total: start + rcr * threads}\n"
+    )
+    family = read_family(Path(write("family.yaml", text)))
+    assert family.evaluator([family.launch["cost"]])(None, {"layout": "rcr", "threads": 64}) == (
+        23,
+    )
+    text = edited(text, "threads % target", "rcr % target")
+    assert "unknown name 'rcr'" in failure("list", spec("family: plain_gemm", family=text))
+
+
+@pytest.fixture(scope="module")
+def built_in_sources():
+    sources = list(Catalog()._built_in())
+    assert {"gemm_mma", "conv_bwd_data_tma", "reduce", "ck_gemm_v3"} <= {s.name for s in sources}
+    return sources
+
+
+def replaced_entries(source):
+    seen, replaced = set(), set()
+    for layer in source.layers:
+        entries = {
+            f"{key}.{name}" for key in layer.keys() & MERGED for name in layer[key].mapping()
+        }
+        entries |= layer.keys() - {*MERGED, "version", "parts", "with"}
+        replaced |= entries & seen
+        seen |= entries
+    return replaced
+
+
+def test_a_built_in_family_reads_at_most_three_files(built_in_sources):
+    assert {s.name: s.files for s in built_in_sources if len(s.files) > 3} == {}
+
+
+# Where one of CK's templates departs from ck_xdl.yaml. This list may only shrink.
+CK_DEPARTURES = {
+    "ck_conv_fwd": {
+        "axes.shuffle_dtype",
+        "axes.padding",
+        "derived.c_transposed",
+        "id",
+        "rules.vector_direction",
+    },
+    "ck_gemm_multiple_d": {"axes.shuffle_dtype", "rules.compute_types"},
+    "ck_gemm_v3": {"derived.instruction_k"},
+    "ck_gemm_v3_b_scale": {
+        "axes.b_dtype",
+        "derived.instruction_k",
+        "derived.a_lds_elements",
+        "derived.b_lds_elements",
+    },
+}
+
+
+def test_no_built_in_file_silently_replaces_an_entry_of_another(built_in_sources):
+    replaced = {s.name: found for s in built_in_sources if (found := replaced_entries(s))}
+    assert replaced == CK_DEPARTURES
+    write("base.yaml", TOY.replace("family: toy\n", ""))
+    heir = "version: 1\nfamily: heir\nuses: base.yaml\nid: x\nderived: {area: 1, more: 2}"
+    (source,) = sources_in(Path(write("heir.yaml", heir)))
+    assert replaced_entries(source) == {"derived.area", "id"}
+
+
+def test_no_built_in_family_needs_the_migration(built_in_sources):
+    uses = [layer["uses"] for s in built_in_sources for layer in s.layers if "uses" in layer]
+    assert [n.place for node in uses for n in node.items() if is_released_part(n.path())] == []
+
+
+def test_the_built_in_cost_models_name_their_numbers(built_in_sources):
+    """Zero, one and two count or halve, and 1.0 makes a product real."""
+    sources = [s for s in built_in_sources if s.op_name.startswith(("gemm", "conv", "reduce"))]
+    terms = []
+    for path in {path for source in sources for path in source.files}:
+        top = read_document(path).mapping()
+        nested = [
+            n for key in top.keys() & {"parts", "families"} for n in top[key].mapping().values()
+        ]
+        for layer in [top, *(node.mapping() for node in nested)]:
+            assert "launch" not in layer or "cost" not in layer["launch"].mapping(), path
+            terms += layer["cost"].mapping().values() if "cost" in layer else ()
+    assert terms
+    for term in terms:
+        nodes = ast.walk(ast.parse(" ".join(term.text().split())))
+        values = {node.value for node in nodes if isinstance(node, ast.Constant)}
+        assert {value for value in values if not isinstance(value, str)} <= {0, 1, 2}, term.place
+
+
+RELEASED_SIMT = (paths.ROOT / "tests/released/data/uses/my_gemm_simt.yaml").read_text()
+
+
+def test_a_family_on_released_parts_reads_and_replaces_values_by_their_released_names():
+    added = (
+        "derived: {turn_work: sum_registers, sum_bytes: 40, accumulator_bytes: 1, launch_time: 7}"
+    )
+    family = read_family(Path(write("family.yaml", RELEASED_SIMT + added)))
+    assert "turn_work" in family.planned["busy_time"].names
+    assert "launch_time" in family.launch["cost"].names
+    assert family.derived["launch_time"].text == "7"
+    assert family.inputs_of([family.derived["turn_work"]]) >= {"sum_registers", "sum_bytes"}
+    assert "accumulator_bytes" not in family.inputs_of(rule.check for rule in family.rules)
+
+
+@pytest.mark.parametrize(
+    ("part", "section", "has", "lacks"),
+    [
+        ("split_k.yaml", "derived", "filling_splits", "moved_bytes"),
+        ("gemm_common.yaml", "launch", "blocks", "cost"),
+        ("tiled.yaml", "derived", "turn_latency", "copy_registers"),
+        ("gemm_tiled.yaml", "derived", "copy_registers", "turn_latency"),
+        ("conv_common.yaml", "helpers", "finish", "wide_finish"),
+        ("conv_implicit.yaml", "launch", "block_rows", "vector"),
+        ("conv_gather.yaml", "derived", "padded_taps", "block_tiles"),
+    ],
+)
+def test_a_released_part_keeps_the_entries_that_have_moved(part, section, has, lacks):
+    entries = released_part(part)[1][section].mapping()
+    assert has in entries and lacks not in entries
+
+
+def test_a_users_file_goes_before_a_released_part_of_its_name():
+    write("tiled.yaml", TOY.replace("family: toy\n", ""))
+    family = "version: 1\nfamily: mine\nuses: tiled.yaml"
+    assert ids(spec("family: mine", family=family)) == ["mine_plain_16x16", "mine_plain_32x32"]
+
+
+def test_a_stored_condition_may_hold_a_released_name():
+    def listed(condition):
+        entry = f"{{op: gemm, dtype: f64, layout: rcr, where: {condition}}}"
+        return ids(spec(entry, family=RELEASED_SIMT, targets="gfx1100"))
+
+    old, new = listed("sum_registers <= 32"), listed("accumulator_registers <= 32")
+    assert [name for name in old if not name.startswith("my_")] == new
+    assert len(new) < len(old) < len(listed("sum_registers > 0"))

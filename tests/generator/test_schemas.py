@@ -114,7 +114,8 @@ def test_other_forms_and_names_from_a_specs_own_files_are_allowed(validators, ol
 def branches(schema, root):
     """The schema, and all that it refers to or combines."""
     if "$ref" in schema:
-        schema = root["definitions"][schema["$ref"].rpartition("/")[2]]
+        _, section, name = schema["$ref"].split("/")
+        schema = root[section][name]
     yield schema
     for each in [*schema.get("anyOf", ()), *schema.get("allOf", ())]:
         yield from branches(each, root)
@@ -164,7 +165,10 @@ def test_the_schema_and_the_parser_know_the_same_keys(kind, monkeypatch):
         families = read.catalog.of_op("gemm")
     else:
         monkeypatch.setattr(family_file, "_built_in_part", recording_read)
-        paths = [path for path, content in shipped().items() if "family" in content]
+        files = {
+            path: content for path, content in shipped().items() if kind_of(content) == "family"
+        }
+        paths = [path for path, content in files.items() if content.keys() & {"family", "families"}]
         folders = [path.parent for path, content in shipped().items() if kind_of(content) == "op"]
         custom = [op for path in folders if path.parent.name != "ops" for op in read_ops(path)]
         families = []
@@ -179,7 +183,10 @@ def test_the_schema_and_the_parser_know_the_same_keys(kind, monkeypatch):
             parsed[id(branch)] |= allowed[id(node.value)]
     for branch in with_keys(schema):
         keys = branch["properties"]
-        assert all(each.get("description") for each in keys.values()), list(keys)
+        assert all(
+            each.get("description") or each["$ref"].startswith("#/properties/")
+            for each in keys.values()
+        ), list(keys)
         if "lds_bytes" in keys:  # the op decides
             known = {key for op in built_in_ops().values() for key in op.launch_keys}
             assert keys.keys() - known == {"threads", "lds_bytes", *GENERIC_SCHEDULE} - known

@@ -20,7 +20,8 @@ Named = Iterable[tuple[Path, Place]]
 def _built_in_sources(folder: OpFolder | None) -> list[FamilySource]:
     """Those outside the op folders are for another library's templates, and have no op."""
     files = folder.family_files() if folder else sorted(paths.FAMILIES.glob("*/*.yaml"))
-    return [source for path in files for source in sources_in(path, may_be_part=True)]
+    sources = [source for path in files for source in sources_in(path, may_be_part=True)]
+    return sorted(sources, key=lambda source: source.name)
 
 
 @cache

@@ -11,7 +11,7 @@ from pathlib import Path
 from tilewright import paths
 from tilewright.dtypes import SIZES
 from tilewright.errors import Place, SpecError, unknown
-from tilewright.model import declaration_file
+from tilewright.model import declaration_file, released_names
 from tilewright.model.axis import Axis, Value, read_axis, read_choice, read_tie
 from tilewright.model.document import Node, checked_name, read_document
 from tilewright.model.expression import (
@@ -25,6 +25,14 @@ from tilewright.model.expression import (
     parse_expression,
 )
 from tilewright.model.family import Box, Family, HelperUse, Rule, in_dependency_order
+from tilewright.model.family_layers import (
+    DECLARING_KEYS,
+    MERGED,
+    NAMING_KEYS,
+    FileLayers,
+    Layer,
+    split_layers,
+)
 from tilewright.model.headers import read_header
 from tilewright.model.ids import IdScheme
 from tilewright.model.op import Op
@@ -34,16 +42,6 @@ MAX_AXES = 200
 MAX_PARTS = 5000  # of a preset
 MAX_AXIS_VALUES = 500_000
 
-_MERGED = (
-    *("arguments", "axes", "derived", "rules", "offered"),
-    *("requires", "presets", "launch", "helpers"),
-)
-# A family file may declare its op itself, with the simplest of op.yaml's keys.
-DECLARING_KEYS = ("reference", "tolerance", "cases")
-_SINGLE = (
-    *("op", "helper", "id", "rank", "template", "includes", "early_start"),
-    *("shard_size", "compile_mib", *DECLARING_KEYS),
-)
 _RESERVED = {"target", "family", "op", "id", "preset", "where", "each", *FUNCTIONS}
 _RESERVED |= {"targets", "workload", "tuning", "budget"}  # the other keys of a spec's entry
 
@@ -55,7 +53,7 @@ class FamilySource:
     name: str
     op_name: str
     files: list[Path]
-    layers: list[dict[str, Node]]  # the parts, then the file itself
+    layers: list[Layer]  # in the order in which they are merged
 
     @property
     def declares_op(self) -> bool:
@@ -68,33 +66,64 @@ class FamilySource:
 def sources_in(
     path: Path, named_at: Place | None = None, may_be_part: bool = False
 ) -> list[FamilySource]:
-    """A file has a family for each op that it names, and a part has none."""
+    """A file has each of its families for each op that it names, and a shared file has none."""
     root = read_document(path, named_at)
-    if may_be_part and "family" not in root.mapping():
+    naming = root.mapping().keys() & NAMING_KEYS
+    if may_be_part and not naming:
         return []
-    top = root.fields(["version", "family"], ["uses", *_MERGED, *_SINGLE])
-    part_nodes = top["uses"].few_items("files") if "uses" in top else []
-    part_paths = [_beside(node, path, paths.FAMILIES) for node in part_nodes]
-    layers = [
-        _read_part(part, node.place).fields(["version"], [*_MERGED, *_SINGLE])
-        for part, node in zip(part_paths, part_nodes, strict=True)
-    ]
-    layers.append(top)
+    own = split_layers(root)
+    if len(naming) > 1:
+        raise own.top["families"].key_error("a file has `family` or `families`, and not both")
+    if not own.families and "family" not in own.top:
+        raise root.error("the key 'family' is missing")
+
+    files, shared = [path], []
+    for node in own.top["uses"].few_items("files") if "uses" in own.top else []:
+        used_files, used = _read_used(node, path)
+        files += used_files
+        shared.append(used)
+    parts: dict[str, Layer] = {}
+    for file in [*shared, own]:
+        for name in sorted(parts.keys() & file.parts.keys()):
+            raise own.top["uses"].error(f"two of this family's files have a part {name!r}")
+        parts |= file.parts
+
+    sources = []
+    for family in own.families.values() or [{}]:
+        taken = [
+            n
+            for layer in (own.top, family)
+            if "with" in layer
+            for n in layer["with"].few_items("parts")
+        ]
+        layers = [file.top for file in shared]
+        layers += [*(parts[node.choice("part", parts)] for node in taken), own.top, family]
+        sources += _for_each_op((own.top | family)["family"], list(dict.fromkeys(files)), layers)
+    return sources
+
+
+def _for_each_op(name: Node, files: list[Path], layers: list[Layer]) -> list[FamilySource]:
     named = [layer["op"] for layer in layers if "op" in layer]
     op_names = [node.name() for node in named[-1].few_items("ops")] if named else []
-    names = [_for_op(top["family"], op_name) for op_name in op_names or [""]]
+    names = [_for_op(name, op_name) for op_name in op_names or [""]]
     if len(set(names)) < len(names):
-        raise top["family"].error("with several ops, the family's name holds {op}")
+        raise name.error("with several ops, the family's name holds {op}")
     pairs = zip(names, op_names or [""], strict=True)
-    return [FamilySource(*pair, [path, *part_paths], layers) for pair in pairs]
+    return [FamilySource(*pair, files, layers) for pair in pairs]
 
 
 def _for_op(name: Node, op_name: str) -> str:
     return checked_name(name.text().lower().replace("{op}", op_name), name.place)
 
 
-def _read_part(path: Path, named_at: Place) -> Node:
-    return _built_in_part(path) if paths.is_built_in(path) else read_document(path, named_at)
+def _read_used(node: Node, user: Path) -> tuple[list[Path], FileLayers]:
+    is_users_file = (user.parent / node.path()).is_file() and not paths.is_built_in(user)
+    if not is_users_file and released_names.is_released_part(node.path()):
+        files, layer = released_names.released_part(node.path())
+        return files, FileLayers(layer, {}, {})
+    path = _beside(node, user, paths.FAMILIES)
+    root = _built_in_part(path) if paths.is_built_in(path) else read_document(path, node.place)
+    return [path], split_layers(root, is_shared=True)
 
 
 _built_in_part = cache(read_document)
@@ -102,8 +131,8 @@ _built_in_part = cache(read_document)
 
 def _read_family(source: FamilySource, ops: Mapping[str, Op]) -> Family:
     layers = source.layers
-    single = {key: node for layer in layers for key, node in layer.items() if key not in _MERGED}
-    merged: dict[str, dict[str, Node]] = {section: {} for section in _MERGED}
+    single = {key: node for layer in layers for key, node in layer.items() if key not in MERGED}
+    merged: dict[str, dict[str, Node]] = {section: {} for section in MERGED}
     for layer in layers:
         for section in merged.keys() & layer.keys():
             merged[section] |= layer[section].mapping()

@@ -10,7 +10,7 @@ from tilewright import paths
 from tilewright.errors import Place
 from tilewright.model.axis import Value
 from tilewright.model.catalog import Catalog
-from tilewright.model.family_file import DECLARING_KEYS
+from tilewright.model.family_layers import DECLARING_KEYS
 from tilewright.model.op import GENERIC_SCHEDULE
 from tilewright.model.op_file import built_in_ops
 from tilewright.model.target import NATIVE, Targets
@@ -71,6 +71,7 @@ def family_schema() -> Schema:
 def op_schema() -> Schema:
     """It shares the keys with which a family file can declare an op."""
     schema, family = stored_schema("op"), stored_schema("family")
+    del family["definitions"]["layer"]  # it refers to the keys of a family file
     schema["definitions"] |= family["definitions"]
     keys = schema["definitions"]["op"]["properties"]
     keys |= {key: family["properties"][key] for key in ("arguments", *DECLARING_KEYS)}

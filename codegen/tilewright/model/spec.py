@@ -15,6 +15,7 @@ from tilewright.model.catalog import Catalog
 from tilewright.model.document import Node, read_document
 from tilewright.model.expression import Checker, Expression, Kind, parse_expression
 from tilewright.model.family import Box, Family, Rule
+from tilewright.model.released_names import with_todays_names
 from tilewright.model.target import Target, Targets
 
 _ENTRY_KEYS = ("op", "family", "preset", "where", "targets", "workload", "tuning", "budget")
@@ -120,7 +121,7 @@ def filters_for(families: list[Family], conditions: list[Node]) -> dict[Family, 
     for family in families:
         for name, kind in family.scope.items():
             choices[name] = choices.get(name, ()) + (kind.choices or ())
-    checks = [parse_expression(node.text(), node.place) for node in conditions]
+    written = [parse_expression(node.text(), node.place) for node in conditions]
     errors = []
     filters = {}
     for family in families:
@@ -128,13 +129,17 @@ def filters_for(families: list[Family], conditions: list[Node]) -> dict[Family, 
             name: kind._replace(choices=choices[name]) if kind.choices else kind
             for name, kind in family.scope.items()
         }
+        checks = [with_todays_names(condition, scope) for condition in written]
         try:
             for check in checks:
                 Checker(check, scope).check("bool")
         except SpecError as error:
             errors.append(error)
         else:
-            filters[family] = tuple(Rule("where", check, check.text) for check in checks)
+            filters[family] = tuple(
+                Rule("where", check, condition.text)
+                for check, condition in zip(checks, written, strict=True)
+            )
     if not filters:
         raise errors[0]
     return filters

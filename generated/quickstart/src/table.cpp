@@ -26,19 +26,19 @@ const Requirement* gemm_mma_refusal([[maybe_unused]] const double* constants, co
   const int64_t k_tiles_ = expression::ceil_div(facts.k, int64_t(constants[9]));
   const double partial_time_ = divide((((double(8.0) * facts.m) * facts.n) * facts.batch), int64_t(constants[15]));
   const int64_t block_tiles_ = multiply(multiply(expression::ceil_div(facts.m, int64_t(constants[8])), expression::ceil_div(facts.n, int64_t(constants[13]))), facts.batch);
+  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[16])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[16])) == int64_t(0)));
+  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[17])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[17])) == int64_t(0)));
+  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[18])) ? int64_t(0) : int64_t(constants[19]));
+  const bool a_repacked_ = (repack_a_ > int64_t(0));
+  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[18])) ? int64_t(0) : int64_t(constants[20]));
+  const bool b_repacked_ = (repack_b_ > int64_t(0));
+  const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[21]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
   const double loaded_bytes_ = ((((((facts.m * double(1.0)) * expression::ceil_div(facts.n, int64_t(constants[13]))) + ((facts.n * double(1.0)) * expression::ceil_div(facts.m, int64_t(constants[8])))) * facts.k) * facts.batch) * int64_t(constants[10]));
   const double memory_time_ = divide(max<double>(moved_bytes_, divide(loaded_bytes_, int64_t(2))), int64_t(constants[15]));
-  const double unsplit_time_ = ((k_tiles_ * double(1.0)) * double(constants[16]));
-  const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[17]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
+  const double unsplit_time_ = ((k_tiles_ * double(1.0)) * double(constants[22]));
   const bool splitting_pays_ = (((max<double>(divide(unsplit_time_, filling_splits_), memory_time_) + int64_t(1350)) + (filling_splits_ * partial_time_)) < (max<double>(unsplit_time_, memory_time_) + (double(0.15) * min<double>(unsplit_time_, memory_time_))));
   const int64_t wanted_splits_ = int64_t(splitting_pays_ ? filling_splits_ : int64_t(1));
   const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : wanted_splits_)));
-  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[18])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[18])) == int64_t(0)));
-  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[19])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[19])) == int64_t(0)));
-  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[21]));
-  const bool a_repacked_ = (repack_a_ > int64_t(0));
-  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[22]));
-  const bool b_repacked_ = (repack_b_ > int64_t(0));
   static const Requirement epilogue_rule{"epilogue", "the instance's epilogue lacks the alpha, beta, bias or scales that the problem uses"};
   if (!(facts.fusion <= int64_t(constants[0]))) return &epilogue_rule;
   static const Requirement activation_rule{"activation", "the instance's epilogue lacks this activation; f64 and i32 outputs offer only ReLU"};
@@ -65,24 +65,24 @@ void gemm_mma_schedule([[maybe_unused]] const double* constants, const void* giv
   const int64_t k_tiles_ = expression::ceil_div(facts.k, int64_t(constants[9]));
   const double partial_time_ = divide((((double(8.0) * facts.m) * facts.n) * facts.batch), int64_t(constants[15]));
   const int64_t block_tiles_ = multiply(multiply(expression::ceil_div(facts.m, int64_t(constants[8])), expression::ceil_div(facts.n, int64_t(constants[13]))), facts.batch);
+  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[16])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[16])) == int64_t(0)));
+  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[17])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[17])) == int64_t(0)));
+  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[18])) ? int64_t(0) : int64_t(constants[19]));
+  const bool a_repacked_ = (repack_a_ > int64_t(0));
+  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[18])) ? int64_t(0) : int64_t(constants[20]));
+  const bool b_repacked_ = (repack_b_ > int64_t(0));
+  const double repack_time_ = (multiply(add(a_repacked_, b_repacked_), int64_t(2000)) + divide(((((add(multiply(a_repacked_, facts.m), multiply(b_repacked_, facts.n)) * double(2.0)) * facts.k) * facts.batch) * int64_t(constants[10])), int64_t(constants[15])));
+  const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[21]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
   const double loaded_bytes_ = ((((((facts.m * double(1.0)) * expression::ceil_div(facts.n, int64_t(constants[13]))) + ((facts.n * double(1.0)) * expression::ceil_div(facts.m, int64_t(constants[8])))) * facts.k) * facts.batch) * int64_t(constants[10]));
   const double memory_time_ = divide(max<double>(moved_bytes_, divide(loaded_bytes_, int64_t(2))), int64_t(constants[15]));
-  const double unsplit_time_ = ((k_tiles_ * double(1.0)) * double(constants[16]));
-  const int64_t filling_splits_ = max<int64_t>(int64_t(1), min<int64_t>(min<int64_t>(floor_div(int64_t(constants[17]), max<int64_t>(block_tiles_, int64_t(1))), floor_div(k_tiles_, int64_t(4))), max<int64_t>(int64_t(16), floor_div(k_tiles_, int64_t(64)))));
+  const double unsplit_time_ = ((k_tiles_ * double(1.0)) * double(constants[22]));
   const bool splitting_pays_ = (((max<double>(divide(unsplit_time_, filling_splits_), memory_time_) + int64_t(1350)) + (filling_splits_ * partial_time_)) < (max<double>(unsplit_time_, memory_time_) + (double(0.15) * min<double>(unsplit_time_, memory_time_))));
   const int64_t wanted_splits_ = int64_t(splitting_pays_ ? filling_splits_ : int64_t(1));
   const int64_t splits_ = max<int64_t>(int64_t(1), min<int64_t>(k_tiles_, int64_t((facts.requested_splits > int64_t(0)) ? facts.requested_splits : wanted_splits_)));
   const double blocks_per_unit_ = max<double>(expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[24])), double(constants[25]));
   const int64_t block_rounds_ = expression::ceil_div(multiply(block_tiles_, splits_), int64_t(constants[26]));
-  const double busy_time_ = ((expression::ceil_div(k_tiles_, splits_) * max<double>((blocks_per_unit_ * double(constants[27])), (block_rounds_ * double(constants[28])))) + (blocks_per_unit_ * double(constants[29])));
   const double finish_time_ = double((splits_ > int64_t(1)) ? (int64_t(1350) + (splits_ * partial_time_)) : int64_t(0));
-  const bool a_aligned_ = ((modulo(facts.a_alignment, int64_t(constants[18])) == int64_t(0)) && (modulo(facts.a_length, int64_t(constants[18])) == int64_t(0)));
-  const bool b_aligned_ = ((modulo(facts.b_alignment, int64_t(constants[19])) == int64_t(0)) && (modulo(facts.b_length, int64_t(constants[19])) == int64_t(0)));
-  const int64_t repack_a_ = int64_t((a_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[21]));
-  const bool a_repacked_ = (repack_a_ > int64_t(0));
-  const int64_t repack_b_ = int64_t((b_aligned_ || bool(constants[20])) ? int64_t(0) : int64_t(constants[22]));
-  const bool b_repacked_ = (repack_b_ > int64_t(0));
-  const double repack_time_ = (multiply(add(a_repacked_, b_repacked_), int64_t(2000)) + divide(((((add(multiply(a_repacked_, facts.m), multiply(b_repacked_, facts.n)) * double(2.0)) * facts.k) * facts.batch) * int64_t(constants[10])), int64_t(constants[15])));
+  const double busy_time_ = ((expression::ceil_div(k_tiles_, splits_) * max<double>((blocks_per_unit_ * double(constants[27])), (block_rounds_ * double(constants[28])))) + (blocks_per_unit_ * double(constants[29])));
   schedule.splits = splits_;
   schedule.blocks = multiply(block_tiles_, splits_);
   schedule.repack_a = repack_a_;
@@ -199,28 +199,28 @@ const char kIds[] =
     "reduce_finish_f16_sum_to_f16";
 
 const double kConstants[] = {
-    3, 1, 1, 1, 0, 8, 0, 1, 128, 64, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 602.01674418604659, 800, 1365.3333333333333,
-    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 1101.0083720930234, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 301.0083720930233, 1101.0083720930234, 1365.3333333333333,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
-    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
-    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 800, 304, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 573.44000000000005, 800, 2730.6666666666665,
-    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 1373.4400000000001, 304, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 573.44000000000005, 1373.4400000000001, 2730.6666666666665,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 179.08093023255816, 800, 341.33333333333331,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 889.54046511627905, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 889.54046511627905, 341.33333333333331,
-    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 608, 103.82883720930234, 800, 170.66666666666666,
-    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 800, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 16, 64, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 16, 2, 4300, 800, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 859.0586046511628, 608, 8, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 859.0586046511628, 85.333333333333329,
-    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 256, 2, 4300, 1089.726511627907, 304, 8, 8, 1, 1, 1, 2500, 304, 1, 304, 1089.726511627907, 800, 5461.333333333333,
-    3, 1, 1, 1, 1, 4, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 2048,
-    3, 1, 1, 1, 1, 1, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 800, 608, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 3276.8000000000002,
-    3, 1, 1, 1, 1, 1, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 8, 8, 0, 1, 1, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 1, 8, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 1, 0, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 800, 608, 8, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 2, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 800, 608, 2, 2, 1, 1, 1, 2500, 304, 1.3999999999999999, 1520, 175.27069767441861, 800, 682.66666666666663,
-    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 800, 608, 1, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1216, 289.57767441860466, 800, 819.20000000000005,
-    3, 1, 1, 1, 0, 1, 1, 1, 32, 32, 2, 1, 1, 32, 2, 4300, 929.54790697674423, 608, 1, 1, 1, 1, 1, 2500, 304, 1.3999999999999999, 1824, 129.5479069767442, 929.54790697674423, 204.80000000000001,
+    3, 1, 1, 1, 0, 8, 0, 1, 128, 64, 2, 0, 1, 128, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 608, 602.01674418604659, 800, 1365.3333333333333,
+    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 8, 8, 1, 1, 1, 608, 1101.0083720930234, 2500, 304, 1.3999999999999999, 912, 301.0083720930233, 1101.0083720930234, 1365.3333333333333,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 128, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
+    3, 1, 1, 1, 0, 8, 0, 1, 128, 32, 2, 0, 1, 64, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 608, 164.79255813953489, 800, 682.66666666666663,
+    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 8, 8, 1, 1, 1, 304, 800, 2500, 304, 1, 304, 573.44000000000005, 800, 2730.6666666666665,
+    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 128, 2, 4300, 8, 8, 1, 1, 1, 304, 1373.4400000000001, 2500, 304, 1, 304, 573.44000000000005, 1373.4400000000001, 2730.6666666666665,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 64, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 608, 179.08093023255816, 800, 341.33333333333331,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 8, 8, 1, 1, 1, 608, 889.54046511627905, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 889.54046511627905, 341.33333333333331,
+    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 64, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 608, 103.82883720930234, 800, 170.66666666666666,
+    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 800, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 16, 64, 2, 0, 1, 64, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 64, 64, 2, 0, 1, 16, 2, 4300, 8, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 912, 66.202790697674416, 800, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 32, 64, 2, 0, 1, 32, 2, 4300, 8, 8, 1, 1, 1, 608, 859.0586046511628, 2500, 304, 1.3999999999999999, 2432, 59.058604651162796, 859.0586046511628, 85.333333333333329,
+    3, 1, 1, 1, 0, 8, 0, 1, 256, 32, 2, 0, 1, 256, 2, 4300, 8, 8, 1, 1, 1, 304, 1089.726511627907, 2500, 304, 1, 304, 1089.726511627907, 800, 5461.333333333333,
+    3, 1, 1, 1, 1, 4, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 8, 8, 0, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 2048,
+    3, 1, 1, 1, 1, 1, 0, 1, 128, 32, 2, 0, 1, 128, 2, 4300, 8, 8, 0, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 608, 301.0083720930233, 800, 3276.8000000000002,
+    3, 1, 1, 1, 1, 1, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 8, 8, 0, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 1824, 89.54046511627908, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 1, 8, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 1, 0, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 8, 1, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 1520, 189.55906976744188, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 2, 0, 1, 64, 32, 2, 0, 1, 64, 2, 4300, 2, 2, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 1520, 175.27069767441861, 800, 682.66666666666663,
+    3, 1, 1, 1, 0, 1, 1, 1, 64, 32, 2, 1, 1, 64, 2, 4300, 1, 1, 1, 1, 1, 608, 800, 2500, 304, 1.3999999999999999, 1216, 289.57767441860466, 800, 819.20000000000005,
+    3, 1, 1, 1, 0, 1, 1, 1, 32, 32, 2, 1, 1, 32, 2, 4300, 1, 1, 1, 1, 1, 608, 929.54790697674423, 2500, 304, 1.3999999999999999, 1824, 129.5479069767442, 929.54790697674423, 204.80000000000001,
     0, 8, 1, 1, 8192, 1216, 2048, 2048, 64, 0.0625, 2, 4300, 620, 150, 150, 20,
     1, 8, 1, 64, 128, 1216, 32, 64, 64, 0.0625, 2, 4300, 620, 150, 150, 160,
     1, 8, 1, 256, 32, 1216, 8, 256, 64, 0.0625, 2, 4300, 620, 150, 150, 160,

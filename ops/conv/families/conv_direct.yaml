@@ -1,6 +1,10 @@
 # The filters of a few groups stay in LDS, and a patch of the input serves all their taps. With
 # vec=1 the patch is unrolled along w, which suits one or three channels, and takes any strides.
 version: 1
+family: "{op}_direct"
+op: [conv_fwd, conv_bwd_data]
+uses: [matmul.yaml, conv_base.yaml]
+with: [mma]
 template: conv_direct.hpp.j2
 early_start: true
 includes: [conv/kernels/conv_direct.hpp]
@@ -28,9 +32,9 @@ derived:
 
   # In chunks of 16 bytes. An odd pitch keeps neighbouring lines in different banks.
   line_chunks: ceil_div(channels * (taps_w if vec == 1 else 1), full_vector)
-  steps: ceil_div(line_chunks * (taps_h if vec == 1 else taps), step_bytes // 16)
-  filter_pitch: steps * step_bytes + 16
-  filter_at: staging_bytes + ceil_div(steps * step_bytes // 4, 16) * 16
+  steps: ceil_div(line_chunks * (taps_h if vec == 1 else taps), fragment_k_bytes // 16)
+  filter_pitch: steps * fragment_k_bytes + 16
+  filter_at: staging_bytes + ceil_div(steps * fragment_k_bytes // 4, 16) * 16
 
   tile_width: max(1, ceil_div(pixels_w, ceil_div(pixels_w, max(16, tile_m // pixels_h))))
   tile_height: max(1, ceil_div(pixels_h, ceil_div(pixels_h, tile_m // tile_width)))
@@ -50,25 +54,15 @@ derived:
   rounds: ceil_div(tiles, max(1, slots // across))
   walkers: ceil_div(tiles, rounds)
 
-  # The cost model, in nanoseconds. LDS feeds the units, so its reads are most of the work.
-  parts: ceil_div(tile_width * tile_height, wave_m) * block_groups
-  tile_work: >
-    parts * (steps * (wave_m + tile_n) * step_bytes / 170.0 + wave_m * tile_n / 13.0 + 13.0)
-    + cells * block_groups * line_chunks * (0.81 if vec == 1 else 0.17)
-  filter_time: block_groups * tile_n * steps * step_bytes * (0.022 if vec > 1 and op == 'conv_fwd' else 0.081)
-  busy_time: max(ceil_div(across * walkers, target.compute_units) * (filter_time + rounds * tile_work), rounds * (1400.0 + tile_work))
-  memory_time: (gathered_elements * 1.0 * element_bytes + result_elements * 1.0 * out_bytes / phases) / target.memory_rate
-  repack_time: pack_gathered * (1900.0 + gathered_elements * 3.7 * element_bytes / target.memory_rate)
-
 rules:
-  flat:
-    check: spatial_rank == 2
-    why: a patch is a rectangle, so this family is for 1-D and 2-D
   vector:
     check: vec == 1 or vec == full_vector
     why: the patch is filled by whole vectors, or element by element
+  flat:
+    check: spatial_rank == 2
+    why: a patch is a rectangle, so this family is for 1-D and 2-D
   whole_instructions:
-    check: wave_m % unit_rows == 0 and tile_n % unit_rows == 0 and wave_m <= tile_m
+    check: wave_m % atom_rows == 0 and tile_n % atom_rows == 0 and wave_m <= tile_m
     why: a wave takes whole instructions, within one rectangle
   lds:
     check: 2 * staging_bytes <= lds_bytes
@@ -102,7 +96,6 @@ launch:
   filter_pitch: filter_pitch
   patch_at: filter_at + block_groups * tile_n * filter_pitch
   cell_bytes: 16 * (block_groups * line_chunks // 2 * 2 + 1)
-  cost: phases * (3400.0 + max(busy_time, memory_time) + 0.3 * min(busy_time, memory_time)) + repack_time
 
 helpers:
   finish: {family: conv_finish, when: False, values: {direction: direction, dtype: dtype, out_dtype: out_dtype, vec: 1}}
@@ -134,3 +127,18 @@ presets:
             - {vec: =full_vector, tile_n: 32, min_blocks: 1}
   all:
     - {wave_m: [32, 64]}
+
+coefficients:
+  {lds_rate: 170.0 bytes/ns, store_rate: 13.0 outputs/ns, part_overhead: 13.0 ns, round_latency: 1400.0 ns,
+   scalar_fill: 0.81 ns/chunk, vector_fill: 0.17 ns/chunk, vector_filter: 0.022 ns/byte, scalar_filter: 0.081 ns/byte,
+   kernel_launch: 3400.0 ns, overlap_loss: 0.3 x, repack_launch: 1900.0 ns, repack_traffic: 3.7 x}
+cost:  # LDS feeds the MMA atoms, so its reads are most of the work
+  parts: ceil_div(tile_width * tile_height, wave_m) * block_groups
+  tile_work: >
+    parts * (steps * (wave_m + tile_n) * fragment_k_bytes / lds_rate + wave_m * tile_n / store_rate + part_overhead)
+    + cells * block_groups * line_chunks * (scalar_fill if vec == 1 else vector_fill)
+  filter_time: block_groups * tile_n * steps * fragment_k_bytes * (vector_filter if vec > 1 and op == 'conv_fwd' else scalar_filter)
+  busy_time: max(ceil_div(across * walkers, target.compute_units) * (filter_time + rounds * tile_work), rounds * (round_latency + tile_work))
+  memory_time: (gathered_elements * 1.0 * element_bytes + result_elements * 1.0 * out_bytes / phases) / target.memory_rate
+  repack_time: pack_gathered * (repack_launch + gathered_elements * repack_traffic * element_bytes / target.memory_rate)
+  total: phases * (kernel_launch + max(busy_time, memory_time) + overlap_loss * min(busy_time, memory_time)) + repack_time

@@ -1,5 +1,9 @@
 # The implicit GEMM on Hopper's TMA, whose im2col mode gathers 128 bytes of channels at a time.
 version: 1
+family: "{op}_tma"
+op: [conv_fwd, conv_bwd_data, conv_bwd_weight]
+uses: [matmul.yaml, conv_base.yaml]
+with: [implicit, split_k, hopper]
 template: conv_tma.hpp.j2
 early_start: true
 includes: [conv/kernels/conv_hopper.hpp]
@@ -19,12 +23,6 @@ derived:
   tile_k: 128 // element_bytes
   padded_taps: taps * ceil_div(channels, tile_k) * tile_k
   block_tiles: ceil_div(m, tile_m * cluster) * cluster * ceil_div(n, tile_n) * groups
-  filled: 1.0 if for_weights else ceil_div(channels, tile_k // 4) / (4 * max(1, ceil_div(channels, tile_k)))
-  loaded_bytes: (m * 1.0 * ceil_div(n, tile_n) + n * 1.0 * ceil_div(m, tile_m * cluster)) * k * filled * groups * element_bytes
-  turn_work: max(tile_m * tile_n * filled / 41.0, (tile_m + tile_n) * 1.9)
-  turn_latency: max(95.0, 750.0 / stages)
-  tile_time: tile_m * tile_n / 11.0 + 280.0
-  launch_time: 1400.0 + 1100.0 * for_weights
 
 rules:
   whole_vectors:
@@ -79,3 +77,14 @@ presets:
         - {tile_m: 256, tile_n: 128, consumers: 2, cluster: 2}
   all:
     - {stages: [3, 4, 6, 8]}
+
+coefficients:
+  {mma_rate: 41.0 outputs/ns, line_load: 1.9 ns/line, line_depth: 4 MMAs, least_k_step: 95.0 ns, load_latency: 750.0 ns,
+   store_rate: 11.0 outputs/ns, tile_overhead: 280.0 ns, kernel_launch: 1400.0 ns, weight_launch: 1100.0 ns}
+cost:
+  filled: 1.0 if for_weights else ceil_div(channels, tile_k // line_depth) / (line_depth * max(1, ceil_div(channels, tile_k)))
+  loaded_bytes: (m * 1.0 * ceil_div(n, tile_n) + n * 1.0 * ceil_div(m, tile_m * cluster)) * k * filled * groups * element_bytes
+  k_step_work: max(tile_m * tile_n * filled / mma_rate, (tile_m + tile_n) * line_load)
+  k_step_latency: max(least_k_step, load_latency / stages)
+  tile_time: tile_m * tile_n / store_rate + tile_overhead
+  launch_time: kernel_launch + weight_launch * for_weights

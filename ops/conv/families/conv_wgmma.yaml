@@ -1,6 +1,10 @@
 # The implicit GEMM on wgmma, with a warpgroup for each 64 rows. It is for what conv_tma.yaml
 # refuses or wastes time on, such as few channels.
 version: 1
+family: "{op}_wgmma"
+op: [conv_fwd, conv_bwd_data, conv_bwd_weight]
+uses: [matmul.yaml, conv_base.yaml]
+with: [implicit, split_k, gather]
 includes: [conv/kernels/conv.hpp, tilewright/device/tile/warpgroup_mma.hpp]
 id: "{dtype}_{layout}_{filter}_{tile_m}x{tile_n}_s{stages}_v{vec}_b{min_blocks}"
 
@@ -18,9 +22,6 @@ derived:
   registers: tile_n // 2 + 4 * loads + 24
   resident_blocks: min_blocks
   split_blocks: min_blocks
-  turn_work: max(tile_m * tile_n / 32.0, (tile_m + tile_n) * (1.1 if filter == '1x1' else 1.8) * 8 / vec)
-  turn_latency: 1300.0 / (stages - 1 - (stages >= 4)) + (turn_work if stages < 4 else 0) / 2
-  tile_time: tile_m * tile_n / 13.0 + 2500.0 / min_blocks / min_blocks
 
 rules:
   hopper:
@@ -56,3 +57,12 @@ presets:
         - {tile_m: =64 if for_weights else 128, tile_n: 64, stages: 3, min_blocks: 2, vec: 4}
   all:
     - {vec: [4, 8], stages: [2, 3, 4, 6]}
+
+coefficients:
+  {mma_rate: 32.0 outputs/ns, pointwise_load: 1.1 ns/line, gather_load: 1.8 ns/line, rated_vector: 8 elements,
+   load_latency: 1300.0 ns, overlapping_from: 4 stages, store_rate: 13.0 outputs/ns, tile_overhead: 2500.0 ns}
+cost:
+  k_step_work: >
+    max(tile_m * tile_n / mma_rate, (tile_m + tile_n) * (pointwise_load if filter == '1x1' else gather_load) * rated_vector / vec)
+  k_step_latency: load_latency / (stages - 1 - (stages >= overlapping_from)) + (k_step_work if stages < overlapping_from else 0) / 2
+  tile_time: tile_m * tile_n / store_rate + tile_overhead / min_blocks / min_blocks

@@ -1,7 +1,8 @@
 # GEMM on Hopper's TMA and wgmma. An operand that TMA cannot address is repacked first.
 version: 1
 family: gemm_wgmma
-uses: [types.yaml, gemm_common.yaml, split_k.yaml, hopper.yaml]
+uses: [matmul.yaml, gemm_base.yaml]
+with: [split_k, hopper]
 template: gemm_wgmma.hpp.j2
 early_start: true
 includes: [tilewright/device/pipeline/gemm_hopper.hpp]
@@ -22,7 +23,7 @@ derived:
   rows: tile_m if c_along_n else tile_n
   columns: tile_n if c_along_n else tile_m
   cluster: cluster_m * cluster_n
-  # wgmma transposes only 16-bit types. The others are turned when they are repacked.
+  # wgmma transposes only 16-bit types. The others are transposed when they are repacked.
   a_k_major: a_along_k or element_bytes != 2
   b_k_major: b_along_k or element_bytes != 2
 
@@ -32,16 +33,6 @@ derived:
   can_repack: True
   repack_a: 0 if a_addressable else 1 if a_k_major else 2
   repack_b: 0 if b_addressable else 1 if b_k_major else 2
-
-  loaded_bytes: >
-    (m * 1.0 * ceil_div(n, tile_n * cluster_n) + n * 1.0 * ceil_div(m, tile_m * cluster_m)) * k * batch * element_bytes
-  # The matrix units, or what one compute unit can take in. Adding up f8 in f32 needs registers.
-  turn_work: >
-    max(tile_m * tile_n / (55 if dtype not in ('f8', 'bf8') else 53 if sum_registers < 128 else 50),
-        min(tile_m, m) + min(tile_n, n))
-  turn_latency: max(95, 750 / stages)
-  tile_time: tile_m * tile_n / 25 + 200
-  launch_time: 1500
 
 rules:
   whole_k:
@@ -83,3 +74,17 @@ presets:
   all:
     - {stages: [3, 4, 6, 8]}
     - {tile_m: [64, 128], tile_n: [64, 128], cluster_m: 1, cluster_n: 1, stages: 4, write: atomic}
+
+coefficients:
+  {kernel_launch: 1500 ns, tile_overhead: 200 ns, store_rate: 25 outputs/ns, least_k_step: 95 ns, load_latency: 750 ns,
+   mma_rate: 55 outputs/ns, f8_rate: 53 outputs/ns, crowded_f8_rate: 50 outputs/ns, crowded_from: 128 registers}
+cost:
+  loaded_bytes: >
+    (m * 1.0 * ceil_div(n, tile_n * cluster_n) + n * 1.0 * ceil_div(m, tile_m * cluster_m)) * k * batch * element_bytes
+  # The tensor cores, or what one compute unit can take in. Accumulating f8 in f32 needs registers.
+  k_step_work: >
+    max(tile_m * tile_n / (mma_rate if dtype not in ('f8', 'bf8') else f8_rate if accumulator_registers < crowded_from else crowded_f8_rate),
+        min(tile_m, m) + min(tile_n, n))
+  k_step_latency: max(least_k_step, load_latency / stages)
+  tile_time: tile_m * tile_n / store_rate + tile_overhead
+  launch_time: kernel_launch

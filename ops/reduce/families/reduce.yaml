@@ -27,31 +27,18 @@ derived:
   multiblock: form == 'multiblock'
   group: 1 if form == 'thread' else max(1, (target.wave_size if form == 'wave' else threads) // outputs)
   groups: threads // group
-  own: vec if along_kept else 1
+  thread_outputs: vec if along_kept else 1
   step: group * (1 if along_kept else vec)
   parts: min(group, threads // target.wave_size) if along_kept else ceil_div(group, target.wave_size)
-  lds_bytes: parts * groups * own * state_bytes if parts > 1 else 0
-  registers: unroll * (6 + ceil_div(vec * element_bytes, 4)) + (own + vec) * state_bytes // 4 + 20
+  lds_bytes: parts * groups * thread_outputs * state_bytes if parts > 1 else 0
+  registers: unroll * (6 + ceil_div(vec * element_bytes, 4)) + (thread_outputs + vec) * state_bytes // 4 + 20
 
-  output_blocks: ceil_div(kept, groups * own)
+  output_blocks: ceil_div(kept, groups * thread_outputs)
   rounds: ceil_div(reduced, step * unroll)
   resident_blocks: target.compute_units * max(1, 1024 // threads)
   wanted_splits: requested_splits if requested_splits > 0 else min(rounds, resident_blocks // max(output_blocks, 1))
   span: ceil_div(max(reduced, 1), step * max(wanted_splits, 1)) * step
   splits: ceil_div(max(reduced, 1), span) if multiblock else 1
-
-  # The cost model, in nanoseconds: the slower of moving the bytes and waiting for them.
-  lanes_in_line: (groups if along_kept else group) * vec
-  line_length: min(lanes_in_line, max(1, kept_length if along_kept else reduced_length))
-  line_stride: max(1, kept_stride if along_kept else reduced_stride)
-  # Short runs waste the rest of a cache line, unless they are all that the axis has.
-  run_use: line_length / min(128 / element_bytes, max(1, kept_length if along_kept else reduced_length))
-  sector_use: min(1, max(element_bytes / 32, run_use if line_stride == 1 else 1 / line_stride))
-  memory_time: kept * 1.0 * reduced * element_bytes / (target.memory_rate * sector_use)
-  block_rounds: ceil_div(rounds, splits)
-  waiting_time: >
-    max(1, output_blocks * splits / resident_blocks)
-    * (block_rounds * (500 + 30 * unroll) + 150 * (group > 1) + 150 * (parts > 1) + 20 * own)
 
 rules:
   outputs:
@@ -93,13 +80,9 @@ launch:
   blocks: output_blocks * splits
   splits: splits
   span: span
-  cost: max(memory_time, waiting_time) + 0.2 * min(memory_time, waiting_time) + (1500 if splits > 1 else 0)
 
 helpers:
-  finish:
-    family: reduce_finish
-    when: multiblock
-    values: {dtype: dtype, reduction: reduction, out_dtype: out_dtype}
+  finish: {family: reduce_finish, when: multiblock, values: {dtype: dtype, reduction: reduction, out_dtype: out_dtype}}
 
 rank: 100 * vec + 10 * multiblock + (not along_kept)
 
@@ -122,3 +105,20 @@ presets:
         - {form: multiblock, along: kept, outputs: [8, 32], vec: "=min(full_vector, 8)"}
   all:
     - {threads: [128, 256, 512], outputs: [1, 4, 16], unroll: [2, 4, 8], write: [store, atomic]}
+
+coefficients:
+  {cache_line: 128 bytes, sector: 32 bytes, load_latency: 500 ns, load_issue: 30 ns/load, shuffle_latency: 150 ns,
+   lds_latency: 150 ns, store_issue: 20 ns/output, overlap_loss: 0.2 x, finish_launch: 1500 ns}
+cost:  # the slower of moving the bytes and waiting for them
+  lanes_in_line: (groups if along_kept else group) * vec
+  line_length: min(lanes_in_line, max(1, kept_length if along_kept else reduced_length))
+  line_stride: max(1, kept_stride if along_kept else reduced_stride)
+  # Short runs waste the rest of a cache line, unless they are all that the axis has.
+  run_use: line_length / min(cache_line / element_bytes, max(1, kept_length if along_kept else reduced_length))
+  sector_use: min(1, max(element_bytes / sector, run_use if line_stride == 1 else 1 / line_stride))
+  memory_time: kept * 1.0 * reduced * element_bytes / (target.memory_rate * sector_use)
+  block_rounds: ceil_div(rounds, splits)
+  waiting_time: >
+    max(1, output_blocks * splits / resident_blocks) * (block_rounds * (load_latency + load_issue * unroll)
+    + shuffle_latency * (group > 1) + lds_latency * (parts > 1) + store_issue * thread_outputs)
+  total: max(memory_time, waiting_time) + overlap_loss * min(memory_time, waiting_time) + (finish_launch if splits > 1 else 0)

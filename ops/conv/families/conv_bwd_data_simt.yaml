@@ -1,5 +1,0 @@
-# A convolution's backward data pass, on the vector ALUs.
-version: 1
-family: conv_bwd_data_simt
-op: conv_bwd_data
-uses: [types.yaml, conv_common.yaml, split_k.yaml, vector_unit.yaml, tiled.yaml, conv_implicit.yaml, conv_gather.yaml, conv_tiled.yaml, conv_simt.yaml]

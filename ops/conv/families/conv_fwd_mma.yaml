@@ -1,5 +1,0 @@
-# Forward convolution, on matrix instructions.
-version: 1
-family: conv_fwd_mma
-op: conv_fwd
-uses: [types.yaml, conv_common.yaml, split_k.yaml, matrix_unit.yaml, tiled.yaml, conv_implicit.yaml, conv_gather.yaml, conv_tiled.yaml, conv_mma.yaml]

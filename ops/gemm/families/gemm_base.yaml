@@ -1,0 +1,37 @@
+# What every GEMM family shares.
+version: 1
+op: gemm
+
+axes:
+  layout: [rcr, rrr, ccr, crr, rcc, rrc, ccc, crc]
+  write: {values: [store, atomic], default: store}
+
+derived:
+  a_along_k: layout[0] == 'r'
+  b_along_k: layout[1] == 'c'
+  c_along_n: layout[2] == 'r'
+  a_repacked: repack_a > 0
+  b_repacked: repack_b > 0
+
+launch:
+  blocks: block_tiles * splits
+  repack_a: repack_a
+  repack_b: repack_b
+
+helpers:
+  repack: {family: gemm_repack, when: can_repack, values: {element_bytes: element_bytes}}
+  finish: {family: gemm_finish, values: {dtype: dtype, out_dtype: out_dtype, vec: 1}}
+  wide_finish: {family: gemm_finish, values: {dtype: dtype, out_dtype: out_dtype, vec: 16 // accumulator_bytes}}
+
+coefficients:
+  {repack_launch: 2000 ns, repack_traffic: 2.0 x, overlap_loss: 0.15 x,
+   shortest_split: 4 K steps, long_split: 64 K steps, most_short_splits: 16 splits}
+cost:
+  moved_bytes: ((m + n) * 1.0 * k * element_bytes + m * 1.0 * n * out_bytes) * batch
+  repack_time: >
+    (a_repacked + b_repacked) * repack_launch
+    + (a_repacked * m + b_repacked * n) * repack_traffic * k * batch * element_bytes / target.memory_rate
+  filling_splits: >
+    max(1, min(target.compute_units * split_blocks // max(block_tiles, 1), k_tiles // shortest_split,
+               max(most_short_splits, k_tiles // long_split)))
+  total: launch_time + max(busy_time, memory_time) + overlap_loss * min(busy_time, memory_time) + repack_time + finish_time
