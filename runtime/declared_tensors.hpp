@@ -23,7 +23,13 @@ class DeclaredTensors {
         fail(TW_INVALID, "%s is less than %lld", op.numbers[i].name, static_cast<long long>(least));
       }
     }
-    op.shapes(facts, shapes_);
+    for (int i = 0; i < op.tensor_count; ++i) {
+      if (!is_optional(i)) continue;
+      // The flag is for queries, whose buffers may be null.
+      int64_t& flag = facts.words[op.tensors[i].presence].whole;
+      flag = flag || facts.words[i].address;
+    }
+    op.shapes(facts, shapes_);  // and fails on a problem that the op's `checks` exclude
     for (int i = 0; i < op.tensor_count; ++i) enter_tensor(i, problem);
   }
 
@@ -110,11 +116,6 @@ class DeclaredTensors {
                                ? problem.out_dtype
                                : static_cast<tw_dtype>(declared.dtype);
     const void* data = facts.words[index].address;
-    if (declared.is_optional) {
-      // The flag is for queries, whose buffers may be null.
-      int64_t& flag = facts.words[declared.presence].whole;
-      flag = flag || data;
-    }
     const bool present = is_present(index);
     Tensor& tensor = tensors[index];
     tensor = {declared.name, present ? data : nullptr, dtype, declared.rank, {}, {}};

@@ -33,6 +33,7 @@ class Tensor:
     strided: bool
     values: tuple[str, ...]  # the least and the greatest value of test data, or nothing
     when: str = ""  # the flag or the scalar that says whether the tensor is there
+    broadcasts: bool = False  # the caller's array may lack axes, or have a length of 1 along them
 
     @property
     def is_read(self) -> bool:
@@ -86,6 +87,7 @@ class Declaration:
     workload: Numbers = ()  # for the columns that a row leaves out
     flops: str = "0"
     bytes: str = ""  # without an expression, every tensor counts in full
+    checks: tuple[tuple[str, str], ...] = ()  # what every problem must meet, each with its message
 
     @cached_property
     def key(self) -> int:

@@ -49,6 +49,12 @@ class HostCode:
             [self._translate(parse_expression(text, family.place)) for text in tensor.shape]
             for tensor in (self.op.declared.tensors if self.op.declared else ())
         ]
+        # Each of the op's checks, with its message and the whole numbers that it reads.
+        self.op_checks: list[tuple[str, str, dict[str, str]]] = []
+        for text, why in declared.checks if declared else ():
+            check = parse_expression(text, family.place)
+            read = {n: self._fact(n) for n in sorted(check.names) if self._scope.get(n) == INT}
+            self.op_checks.append((self._translate(check), why, read))
 
     @property
     def constants(self) -> list[Expression]:

@@ -30,7 +30,7 @@ from tilewright.text_file import read_text
 
 MAX_SCRIPT_BYTES = 1 << 20
 MAX_TENSORS, MAX_WORDS = CONSTANTS["TW_MAX_TENSORS"], CONSTANTS["TW_MAX_WORDS"]
-KEYS = (*SCRIPTS, "leading", "tolerance", "cases", "workload", "flops", "bytes")
+KEYS = (*SCRIPTS, "leading", "tolerance", "cases", "workload", "flops", "bytes", "checks")
 
 _OF_C = re.compile(
     r"alignas|alignof|asm|auto|bitand|bitor|bool|case|catch|char|compl|concept|const|consteval"
@@ -61,11 +61,12 @@ def read_declaration(
         _take(key, kinds[key], Node(key, node.key_place or node.place), taken)
     scalars = tuple(_read_scalar(k, n) for k, n in arguments.items() if kinds[k] == "scalar")
     shapes = {k: n.mapping()[kinds[k]].items() for k, n in arguments.items() if kinds[k] in ROLES}
-    optional = [key for key in shapes if kinds[key] != "output" and _is_optional(arguments[key])]
+    optional = [k for k in shapes if kinds[k] != "output" and _says(arguments[k], "optional")]
 
     sizes: list[str] = []
     for key in sorted(shapes, key=optional.__contains__):
-        for length in shapes[key] if kinds[key] != "output" else ():
+        gives_sizes = kinds[key] != "output" and not _says(arguments[key], "broadcast")
+        for length in shapes[key] if gives_sizes else ():
             known = [*sizes, *(scalar.name for scalar in scalars)]
             if length.text().isidentifier() and length.text() not in known:
                 _take(length.text(), "size", length, taken)
@@ -83,6 +84,8 @@ def read_declaration(
     leading = _read_leading(keys["leading"], sizes, shapes) if "leading" in keys else ()
     op = Declaration(name, tuple(tensors), tuple(sizes), scalars, leading, takes_splits)
     _check_whole(op, next(iter(arguments.values())))
+    if "checks" in keys:
+        op = replace(op, checks=tuple(_read_check(node, op) for node in keys["checks"].items()))
     return _with_checks(_with_costs(op, keys), keys)
 
 
@@ -102,8 +105,8 @@ def check_member(name: str, node: Node) -> None:
         raise node.error(f"{name!r} is a word of Python, C or C++; choose another name")
 
 
-def _is_optional(node: Node) -> bool:
-    return "optional" in node.mapping() and node.mapping()["optional"].flag()
+def _says(node: Node, key: str) -> bool:
+    return key in node.mapping() and node.mapping()[key].flag()
 
 
 def _read_leading(
@@ -122,7 +125,8 @@ def _read_leading(
 
 def _kind_of(node: Node) -> str:
     kinds = (*ROLES, "scalar")
-    fields = node.fields([], [*kinds, "dtype", "strided", "values", "default", "optional", "when"])
+    details = ("dtype", "strided", "broadcast", "values", "default", "optional", "when")
+    fields = node.fields([], [*kinds, *details])
     found = [key for key in fields if key in kinds]
     if len(found) != 1:
         raise node.key_error(
@@ -169,6 +173,7 @@ def _read_tensor(
     name: str, role: str, node: Node, scope: Mapping[str, Kind], conditions: Collection[str]
 ) -> Tensor:
     of_role = ["when"] if role == "output" else ["values", "optional"]
+    of_role += ["broadcast"] * (role == "input")
     fields = node.fields([role], ["dtype", "strided", *of_role])
     shape = _read_expressions(fields[role], scope, "int")
     if len(shape) > MAX_RANK:
@@ -181,11 +186,12 @@ def _read_tensor(
         values = _read_expressions(fields["values"], scope, "int", "real")
         if len(values) != 2:
             raise fields["values"].error("`values` is [LEAST, GREATEST]")
-    strided = "strided" in fields and fields["strided"].flag() and bool(shape)
-    when = f"has_{name}" if _is_optional(node) else ""
+    broadcasts = _says(node, "broadcast")
+    strided = (broadcasts or _says(node, "strided")) and bool(shape)
+    when = f"has_{name}" if _says(node, "optional") else ""
     if "when" in fields:
         when = fields["when"].choice("flag or i64 scalar", conditions)
-    return Tensor(name, role, dtype, shape, strided, values, when)
+    return Tensor(name, role, dtype, shape, strided, values, when, broadcasts)
 
 
 def _check_whole(op: Declaration, first: Node) -> None:
@@ -199,6 +205,13 @@ def _check_whole(op: Declaration, first: Node) -> None:
             f"an op has at most {MAX_TENSORS} tensors, and {MAX_WORDS} tensors, sizes, scalars "
             "and strides in all"
         )
+
+
+def _read_check(node: Node, op: Declaration) -> tuple[str, str]:
+    fields = node.fields(["check", "why"])
+    scope = {name: REAL if name in op.reals else INT for name in op.numbers}
+    (check,) = _read_expressions(Node(fields["check"].text(), fields["check"].place), scope, "bool")
+    return check, " ".join(fields["why"].text().split())
 
 
 def _read_numbers(node: Node, op: Declaration, needed: Collection[str]) -> Numbers:

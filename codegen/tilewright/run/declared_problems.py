@@ -78,7 +78,8 @@ class DeclaredProblems:
             options.out_dtype, out, _stored(natural, fp8) if natural else dtype, fp8
         )
 
-        axes = _CallersAxes(op, given, options.last_axis)
+        exact = {tensor: view for tensor, view in given.items() if not tensor.broadcasts}
+        axes = _CallersAxes(op, exact, options.last_axis)
         numbers: dict[str, Number] = {**dict.fromkeys(op.sizes, 0), **axes.sizes()}
         numbers |= {t.when: t in given for t in op.tensors if t.is_optional}
         values = self._scalars.unpack(options.scalars)
@@ -183,9 +184,12 @@ class _CallersAxes:
         return f"[{', '.join(['...'] * self.has_leading(tensor) + [*self._trailing(tensor)])}]"
 
     def checked(self, tensor: Tensor, view: View, wanted: View) -> View:
+        if tensor.broadcasts:
+            view = _broadcast(view, wanted.shape) or view
         if view.shape != wanted.shape:
+            verb = "broadcast to" if tensor.broadcasts else "be"
             raise InvalidProblem(
-                f"{tensor.name} has the shape {view.shape}, and must be {self._spelt(tensor)}, "
+                f"{tensor.name} has the shape {view.shape}, and must {verb} {self._spelt(tensor)}, "
                 f"which is {wanted.shape} here"
             )
         if view.dtype != wanted.dtype:
@@ -193,6 +197,15 @@ class _CallersAxes:
                 f"{tensor.name} is {view.dtype.name}, and must be {wanted.dtype.name}"
             )
         return view
+
+
+def _broadcast(view: View, shape: Shape) -> View | None:
+    missing = len(shape) - len(view.shape)
+    lengths, strides = (1,) * missing + view.shape, (0,) * missing + view.strides
+    if missing < 0 or any(n not in (1, wanted) for n, wanted in zip(lengths, shape, strict=True)):
+        return None
+    repeated = tuple(0 if n == 1 else stride for n, stride in zip(lengths, strides, strict=True))
+    return View(shape, repeated, view.dtype)
 
 
 def _stored(name: str, fp8: str) -> Dtype:

@@ -11,7 +11,7 @@ import numpy
 
 from tilewright.declaration import Declaration, Number
 from tilewright.errors import InvalidProblem
-from tilewright.run.arrays import Shape, dense_strides
+from tilewright.run.arrays import Shape, View, dense_strides
 from tilewright.run.library import Instance, Library
 from tilewright.verify.declared_reference import compare_result, expected_results, inputs_of
 from tilewright.verify.guarded import Arena, GuardedArray
@@ -91,20 +91,26 @@ def declared_cases(library: Library, instance: Instance) -> Iterator[DeclaredCas
     op, types = problems.op, (*library.dtypes_of(instance), library.fp8_of(instance.target))
     listed = [op.usual | dict(case) for case in op.cases]
     others = {s.name: listed[0][s.name] for s in op.scalars if s.name not in op.usual} | op.usual
-    usual = []
-    for sizes in _usual_sizes(op):
+
+    def views_of(numbers: Mapping[str, Number]) -> list[View]:
         try:
-            views = problems.dense_views(sizes | others, *types)
+            return [view for view in problems.dense_views(numbers, *types) if view]
         except InvalidProblem:  # such as a window that is longer than its input
-            continue
-        if all(0 < math.prod(view.shape) <= _MOST_ELEMENTS for view in views if view):
-            usual.append(sizes | others)
+            return []
+
+    usual = [
+        sizes | others
+        for sizes in _usual_sizes(op)
+        if (views := views_of(sizes | others))
+        and all(0 < math.prod(view.shape) <= _MOST_ELEMENTS for view in views)
+    ]
     yield from map(DeclaredCase, [*listed, *usual])
-    forms = [f"{tensor.name} misaligned" for tensor in op.tensors]
-    forms += _STRIDED_FORMS if any(tensor.strided for tensor in op.tensors) else ()
     for numbers in [*listed[:1], *usual[1:2]]:
+        forms = [f"{tensor.name} misaligned" for tensor in op.tensors if tensor.is_present(numbers)]
+        forms += _STRIDED_FORMS if any(tensor.strided for tensor in op.tensors) else ()
         yield from (DeclaredCase(numbers, form) for form in forms)
-        yield from (DeclaredCase(numbers | {flag: 1 - numbers[flag]}) for flag in op.flags)
+        flipped = (numbers | {flag: 1 - numbers[flag]} for flag in op.flags)
+        yield from map(DeclaredCase, filter(views_of, flipped))
         if len(op.leading) > 1:
             few = {size: min(numbers[size] + 1, 3) for size in op.leading}
             yield DeclaredCase(numbers | few, "padded on every axis")

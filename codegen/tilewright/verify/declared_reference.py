@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 from numpy.typing import NDArray
@@ -19,6 +20,11 @@ from tilewright.verify.guarded import Mismatch
 from tilewright.verify.numerics import BLOCK, compare, is_integer, sample
 
 TOLERANCE, F64_TOLERANCE = 1e-5, 1e-12
+
+
+class Expected(NamedTuple):
+    value: NDArray[Any]
+    error: NDArray[Any] | None = None  # allowed before rounding; else the op's tolerance decides
 
 
 def load_reference(op: Declaration) -> Callable[..., Any]:
@@ -87,7 +93,7 @@ def expected_results(
     inputs: Mapping[str, NDArray[Any]],
     views: Sequence[View | None],
     numbers: Mapping[str, Number],
-) -> list[NDArray[Any]]:
+) -> list[Expected]:
     """What each written tensor must hold."""
     function, reference = load_reference(op), op.reference
     assert reference
@@ -99,13 +105,17 @@ def expected_results(
     for scalar in op.scalars:  # as the kernel gets it
         value = numbers[scalar.name]
         arguments[scalar.name] = float(numpy.float32(value)) if scalar.dtype == "f32" else value
+    if "dtype" in inspect.signature(function).parameters:
+        typed = (v for t, v in zip(op.tensors, views, strict=True) if v and t.dtype == "dtype")
+        arguments["dtype"] = numpy_dtype(next(typed).dtype)
     written = [
         (t, view) for t, view in zip(op.tensors, views, strict=True) if view and t.is_written
     ]
     with running(reference.file):
         returned = function(**arguments)
         listed = returned if isinstance(returned, tuple) else (returned,)
-        results = [numpy.asarray(each) for each in listed if each is not None]
+        expected = [_expected(each) for each in listed if each is not None]
+    results = [each.value for each in expected]
     shapes, wanted = [each.shape for each in results], [view.shape for _, view in written]
     if shapes != wanted or any(each.dtype.kind not in "biuf" for each in results):
         got = ", ".join(f"{each.dtype} {each.shape}" for each in results) or "nothing"
@@ -114,7 +124,14 @@ def expected_results(
             f"{reference.function} returned {got}, and must return numbers for "
             + ", ".join(f"{tensor.name} {view.shape}" for tensor, view in written),
         )
-    return results
+    return expected
+
+
+def _expected(returned: Any) -> Expected:
+    if not isinstance(returned, dict):
+        return Expected(numpy.asarray(returned))
+    value = numpy.asarray(returned["value"])
+    return Expected(value, numpy.broadcast_to(returned["error"], value.shape))
 
 
 def _wide(dtype: Dtype) -> type[numpy.generic]:
@@ -125,14 +142,16 @@ def compare_result(
     op: Declaration,
     tensor: Tensor,
     actual: NDArray[Any],
-    expected: NDArray[Any],
+    wanted: Expected,
     view: View,
     dtype: Dtype,
 ) -> None:
     """Before it is rounded, a real may be off by tolerance * (its size + the tensor's mean size).
 
-    The mean stands for the terms that cancelled in a result near zero.
+    The mean stands for the terms that cancelled in a result near zero. A reference that knows
+    better gives the error itself.
     """
+    expected = wanted.value
     if is_integer(view.dtype):
         wrong = numpy.argwhere(numpy.atleast_1d(actual != expected))
         if len(wrong):
@@ -146,8 +165,9 @@ def compare_result(
     if tolerance is None:
         tolerance = F64_TOLERANCE if dtype.name == view.dtype.name == "f64" else TOLERANCE
     reference = numpy.atleast_1d(expected.astype(numpy.float64, copy=False))
-    sizes = numpy.where(numpy.isfinite(reference), abs(reference), 0)
-    bound = tolerance * (sizes + sizes.sum() / max(sizes.size, 1))
+    if (bound := wanted.error) is None:
+        sizes = numpy.where(numpy.isfinite(reference), abs(reference), 0)
+        bound = tolerance * (sizes + sizes.sum() / max(sizes.size, 1))
     try:
         compare(numpy.atleast_1d(actual), reference, bound, view.dtype)
     except Mismatch as mismatch:
