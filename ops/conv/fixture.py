@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from tilewright.dtypes import Dtype
 from tilewright.run.arrays import numpy_dtype
-from tilewright.tuning.fixture import Band, Fixture, bands_of
 from tilewright.verify.numerics import Reals
 
+from ..gemm.product_fixture import Band, ProductFixture, bands_of
 from .problems import ROLES
 from .reference import ConvShape, conv_reference
 from .rows import ConvRow
@@ -48,7 +48,7 @@ class _Separable:
         ]
 
 
-class ConvFixture(Fixture[ConvRow]):
+class ConvFixture(ProductFixture[ConvRow]):
     """A plain reference would take minutes. So each input is a matrix times a vector for each
     spatial axis, and the exact result is a matrix product times one-dimensional convolutions."""
 

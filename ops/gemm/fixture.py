@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy
 
 from tilewright.run.arrays import numpy_dtype
-from tilewright.tuning.fixture import Band, Fixture, bands_of, stored_as_type
+from tilewright.tuning.fixture import stored_as_type
 
+from .product_fixture import Band, ProductFixture, bands_of
 from .workload import GemmRow
 
 
-class GemmFixture(Fixture[GemmRow]):
+class GemmFixture(ProductFixture[GemmRow]):
     """A's rows and B's columns repeat with two different prime periods, so that the reference of
     even the largest problem is a small product."""
 

@@ -1,16 +1,18 @@
 """Which op a workload's row is of, and the columns of ops with `arguments`."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tilewright import SpecError
+from support import ROOT
+from tilewright import SpecError, Unsupported
 from tilewright.model.op_file import built_in_ops, read_ops
 from tilewright.workload.defaults import Defaults
 from tilewright.workload.files import read_workload
-from workspace import write
+from workspace import ids, write
 
 OPS = """version: 1
 ops:
@@ -122,3 +124,17 @@ def test_gemm_keeps_its_rows_in_an_entry_that_also_takes_a_custom_op(ops):
     assert op_of(*arguments, declarations=declarations, is_entry=True) == "gemm"
     with pytest.raises(SpecError, match="this may be gemm or product"):
         read(*arguments, declarations=declarations)
+
+
+def test_a_row_of_an_op_that_the_library_lacks_says_what_to_add(built_in):
+    (row,) = read("op,rows,columns\nrow_scale,1,2\n", "gemm")
+    with pytest.raises(Unsupported, match="add `- op: row_scale` to its spec"):
+        row.problem("ocp", False, runtime=None)
+
+
+def test_an_entry_without_an_op_takes_the_specs_custom_ops():
+    write("w.csv", "rows,columns\n4,4096\n")
+    folder = json.dumps(str(ROOT / "examples/softmax"))
+    head = f"version: 1\nname: kernels\ntargets: gfx942\nops: [{folder}]\n"
+    write("spec.yaml", head + "instances: [{workload: w.csv}]\n")
+    assert "softmax_f16_t256_v1" in ids("spec.yaml")

@@ -8,13 +8,14 @@ import pytest
 from tilewright.ops.conv.problems import ROLES, Window
 from tilewright.ops.conv.reference import ConvShape, conv_reference
 from tilewright.ops.conv.rows import ConvRow
+from tilewright.ops.gemm import product_fixture
 from tilewright.ops.gemm.workload import GemmRow
 from tilewright.ops.reduce.reference import reduce_reference
 from tilewright.ops.reduce.workload import ReduceRow
 
 from tilewright.errors import Place
 from tilewright.run.arrays import numpy_dtype
-from tilewright.tuning import fixture as fixtures
+from tilewright.tuning.fixture import bytes_of
 from tilewright.tuning.profiler import Candidate, Profiler, Settings
 from tilewright.verify.guarded import Mismatch
 
@@ -36,7 +37,7 @@ ROWS = [
 
 
 def array_at(address, view):
-    memory = (ctypes.c_char * fixtures.bytes_of(view)).from_address(address)
+    memory = (ctypes.c_char * bytes_of(view)).from_address(address)
     strides = [stride * view.dtype.bytes for stride in view.strides]
     return numpy.ndarray(view.shape, numpy_dtype(view.dtype), memory, 0, strides)
 
@@ -144,7 +145,7 @@ def test_an_extreme_that_misses_the_last_element_fails(verify, reduction):
 @pytest.mark.parametrize("row", ROWS[:2] + ROWS[-5:-3])
 def test_a_large_result_is_compared_at_both_ends(verify, profiler, monkeypatch, row):
     profiler.close()
-    monkeypatch.setattr(fixtures, "_BAND_BYTES", 16)
+    monkeypatch.setattr(product_fixture, "_BAND_BYTES", 16)
     verify(row, lambda *inputs: reference(row, *inputs))
     shape = profiler.fixture(row).output.shape
     for end in (0, math.prod(shape) - 1):

@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from tilewright.declaration import Tensor
 from tilewright.run.arrays import View, numpy_dtype
 from tilewright.tuning.fixture import Fixture, bytes_of
-from tilewright.verify.declared_reference import compare_result, expected_results, inputs_of
+from tilewright.verify.declared_reference import (
+    Expected,
+    compare_result,
+    expected_results,
+    inputs_of,
+)
 from tilewright.verify.guarded import GUARD_BYTES, Mismatch, poison_of
 from tilewright.workload.declared_rows import DeclaredRow
 
@@ -76,6 +81,6 @@ class DeclaredFixture(Fixture[DeclaredRow]):
         return inputs_of(self._row.declared, self._random, self._views, dict(self._row.numbers))
 
     @cached_property
-    def _expected(self) -> list[NDArray[Any]]:
+    def _expected(self) -> list[Expected]:
         row = self._row
         return expected_results(row.declared, self._values, self._views, dict(row.numbers))

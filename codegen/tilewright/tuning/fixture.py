@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-import ml_dtypes
 import numpy
 from numpy.typing import NDArray
 
@@ -17,15 +16,12 @@ from tilewright.run.abi import Call, Timing
 from tilewright.run.arrays import View, numpy_dtype
 from tilewright.run.library import Library
 from tilewright.verify.guarded import GUARD_BYTES, POISON, Mismatch
-from tilewright.verify.numerics import BLOCK, adds_inexactly, integer_drift
+from tilewright.verify.numerics import BLOCK
 from tilewright.workload.rows import WorkloadRow
 
 ROTATION_BYTES = 128 << 20  # the runtime raises it to twice the device's last cache
-_BANDS, _BAND_BYTES = 8, 2 << 20  # how much of a large output is compared
 _POISON_BLOCK = numpy.full(1 << 20, POISON, numpy.uint8)
 
-# An offset in the output's elements, and the values that belong there.
-Band = tuple[int, NDArray[Any]]
 Row = TypeVar("Row", bound=WorkloadRow)
 
 
@@ -39,25 +35,6 @@ def stored_as_type(integers: NDArray[numpy.int8], dtype: Dtype) -> NDArray[Any]:
     return table.astype(numpy_dtype(dtype))[integers.view(numpy.uint8)]
 
 
-def bands_of(lines: int, line_bytes: int) -> list[range]:
-    """All the lines of a small output. Of a large one, both ends and evenly spaced runs between."""
-    height = max(1, _BAND_BYTES // line_bytes)
-    starts = numpy.linspace(0, max(lines - height, 0), min(_BANDS, -(-lines // height)))
-    return [range(start, min(start + height, lines)) for start in map(int, starts)]
-
-
-def _within_drift(actual: NDArray[Any], expected: NDArray[Any], terms: int, peak: float) -> Any:
-    """Which results of a target that adds inexactly may stand for the expected ones."""
-    limits = ml_dtypes.finfo(expected.dtype)  # type: ignore[no-untyped-call]
-    largest = float(limits.max)
-    got, wanted = (
-        each.astype(numpy.float64).clip(-largest, largest) for each in (actual, expected)
-    )
-    drift = integer_drift(terms, min(peak, largest))
-    # Both are rounded, and the drift may have tipped that the other way.
-    return abs(got - wanted) <= drift + (abs(wanted) + drift) * float(limits.eps)
-
-
 class Fixture(ABC, Generic[Row]):
     """Results are checked on small integers, which must match exactly where the target adds them
     exactly. Times are taken on random reals, because matrix units draw less power, and so run
@@ -65,11 +42,11 @@ class Fixture(ABC, Generic[Row]):
 
     def __init__(self, library: Library, target: str, row: Row, atomics: bool) -> None:
         self.runtime, self.target = library.runtime, library.targets.index(target)
+        self._library = library
         self._row: Row = row
         fp8 = library.manifest["targets"][self.target]["fp8"]
         problem = self._problem = row.problem(fp8, atomics, self.runtime)
         self.dtype, self.inputs, self.output = problem.dtype, problem.inputs, problem.output
-        self._inexact = adds_inexactly(library, target, self.dtype)
         self._random = numpy.random.default_rng(0)
         self._memory: list[int] = []
         self._workspace = (0, 0)
@@ -146,22 +123,6 @@ class Fixture(ABC, Generic[Row]):
         for guard in [spans[0][0], *(start + size - GUARD_BYTES for start, size in spans)]:
             if (self._download(guard, GUARD_BYTES) != POISON).any():
                 raise Mismatch("it wrote outside its output or its workspace")
-
-    def _expect(self, call: Call, bands: Sequence[Band], terms: int) -> None:
-        """Each result is a sum of up to `terms` products."""
-        self._run_on_poison(call)
-        for offset, expected in bands:
-            image = self._download(self._output + offset * expected.itemsize, expected.nbytes)
-            # Bits compare quickly. Those that differ may still be the two zeros.
-            bits = f"u{expected.itemsize}"
-            differ = numpy.flatnonzero(image.view(bits) != expected.view(bits))
-            actual = image.view(expected.dtype)
-            wrong = differ[actual[differ] != expected[differ]]
-            if wrong.size and self._inexact:
-                peak = float(abs(expected.astype(numpy.float32)).max())
-                wrong = wrong[~_within_drift(actual[wrong], expected[wrong], terms, peak)]
-            if wrong.size:
-                raise Mismatch(f"element {offset + wrong[0]} of the result is wrong")
 
     @cached_property
     def _output(self) -> int:

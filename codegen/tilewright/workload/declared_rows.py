@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tilewright.declaration import Declaration, Number, Numbers
 from tilewright.dtypes import stored_as
+from tilewright.errors import Unsupported
 from tilewright.model.program import evaluate
 from tilewright.run.abi import Runtime
 from tilewright.run.arrays import View
@@ -19,6 +20,7 @@ from tilewright.workload.rows import CommonFields, RowProblem, WorkloadRow
 class DeclaredRow(WorkloadRow):
     declared: Declaration
     numbers: Numbers  # every size, scalar and flag, by name
+    is_missing: bool = False  # from the library, which then cannot even work out its shapes
 
     @property
     def operations(self) -> int:
@@ -29,6 +31,8 @@ class DeclaredRow(WorkloadRow):
         return int(evaluate(expression, {**dict(self.numbers), **types}, self.place))
 
     def problem(self, fp8: str, atomics: bool, runtime: Runtime) -> RowProblem:
+        if self.is_missing:
+            raise Unsupported(f"the library has no {self.op}; add `- op: {self.op}` to its spec")
         return _DeclaredProblem(self, fp8, atomics, runtime)
 
 
@@ -44,7 +48,8 @@ def read_declared(op: Declaration, record: Record, common: CommonFields) -> list
 
     numbers = tuple((column, number(column)) for column in op.numbers)
     out_dtype = common.out_dtype or record.defaults.out_dtypes.get((op.name, common.dtype))
-    return [DeclaredRow(*common._replace(out_dtype=out_dtype), op, numbers, op=op.name)]
+    is_missing = bool(record.defaults.ops) and op.name not in record.defaults.ops
+    return [DeclaredRow(*common._replace(out_dtype=out_dtype), op, numbers, is_missing, op=op.name)]
 
 
 class _DeclaredProblem:
