@@ -22,6 +22,10 @@ class DeclaredTensors {
       if (op.numbers[i].dtype == TW_I64 && number(i).whole < least) {
         fail(TW_INVALID, "%s is less than %lld", op.numbers[i].name, static_cast<long long>(least));
       }
+      const int count = op.numbers[i].choice_count;
+      if (count && (number(i).whole < 0 || number(i).whole >= count)) {
+        fail(TW_INVALID, "%s must be from 0 to %d", op.numbers[i].name, count - 1);
+      }
     }
     for (int i = 0; i < op.tensor_count; ++i) {
       if (!is_optional(i)) continue;
@@ -52,8 +56,12 @@ class DeclaredTensors {
     Line text;
     for (int i = 0; i < op.size_count + op.scalar_count; ++i) {
       if (op.numbers[i].dtype != TW_I64) continue;
-      text.add("%s%s=%lld", *text.c_str() ? " " : "", op.numbers[i].name,
-               static_cast<long long>(number(i).whole));
+      text.add("%s%s=", *text.c_str() ? " " : "", op.numbers[i].name);
+      if (op.numbers[i].choices) {
+        text.add("%s", op.numbers[i].choices[number(i).whole]);
+      } else {
+        text.add("%lld", static_cast<long long>(number(i).whole));
+      }
     }
     for (int i = 0; i < op.tensor_count; ++i) {
       if (is_optional(i)) text.add(" has_%s=%d", tensors[i].name, int{is_present(i)});
@@ -111,10 +119,12 @@ class DeclaredTensors {
 
   void enter_tensor(int index, const tw_problem& problem) {
     const DeclaredTensor& declared = op.tensors[index];
-    const tw_dtype dtype = declared.dtype == DeclaredTensor::kDtype ? problem.dtype
-                           : declared.dtype == DeclaredTensor::kOutDtype
-                               ? problem.out_dtype
-                               : static_cast<tw_dtype>(declared.dtype);
+    const int32_t code = declared.chooser < 0
+                             ? declared.dtype
+                             : declared.dtypes[facts.words[declared.chooser].whole];
+    const tw_dtype dtype = code == DeclaredTensor::kDtype      ? problem.dtype
+                           : code == DeclaredTensor::kOutDtype ? problem.out_dtype
+                                                               : static_cast<tw_dtype>(code);
     const void* data = facts.words[index].address;
     const bool present = is_present(index);
     Tensor& tensor = tensors[index];

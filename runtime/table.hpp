@@ -43,11 +43,15 @@ struct DeclaredTensor {
   int32_t presence;      // the word that says whether it is there, or -1
   bool is_optional;      // that word is its own flag
   bool is_written;
+  int32_t chooser = -1;  // the word that picks one of `dtypes` in place of `dtype`, or -1
+  const int32_t* dtypes = nullptr;
 };
 
 struct DeclaredNumber {
   const char* name;
   tw_dtype dtype;
+  int32_t choice_count = 0;  // of a scalar that callers give as a word
+  const char* const* choices = nullptr;
 };
 
 using DeclaredShape = int64_t[TW_MAX_RANK];

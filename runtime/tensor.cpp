@@ -13,14 +13,15 @@ struct DtypeInfo {
 };
 
 constexpr DtypeInfo kDtypes[] = {
-    {"f64", 8},       {"f32", 4},       {"tf32", 4},       {"f16", 2}, {"bf16", 2}, {"f8 (OCP)", 1},
-    {"bf8 (OCP)", 1}, {"f8 (FNUZ)", 1}, {"bf8 (FNUZ)", 1}, {"i8", 1},  {"i32", 4},  {"i64", 8}};
+    {"f64", 8},      {"f32", 4},       {"tf32", 4},      {"f16", 2},        {"bf16", 2},
+    {"f8 (OCP)", 1}, {"bf8 (OCP)", 1}, {"f8 (FNUZ)", 1}, {"bf8 (FNUZ)", 1}, {"i8", 1},
+    {"i32", 4},      {"i64", 8},       {"u8", 1}};
 
 // Leaves room for byte offsets, and for a tile that overhangs the tensor.
 constexpr double kMaxElements = 1ull << 52;
 
 const DtypeInfo& info_of(tw_dtype dtype) {
-  if (static_cast<unsigned>(dtype) > TW_I64) fail(TW_INVALID, "%d is not a tw_dtype", dtype);
+  if (static_cast<unsigned>(dtype) > TW_U8) fail(TW_INVALID, "%d is not a tw_dtype", dtype);
   return kDtypes[dtype];
 }
 

@@ -16,7 +16,7 @@ from typing import Any
 
 ROLES = ("input", "update", "output")
 TYPE_AXES = ("dtype", "out_dtype")
-FIXED_TYPES = ("f64", "f32", "f16", "bf16", "f8", "bf8", "i8", "i32", "i64")
+FIXED_TYPES = ("f64", "f32", "f16", "bf16", "f8", "bf8", "f8_ocp", "i8", "u8", "i32", "i64")
 SCALAR_TYPES = ("i64", "f32", "f64")
 SCRIPTS = ("reference", "test_data", "frontend")
 
@@ -34,6 +34,11 @@ class Tensor:
     values: tuple[str, ...]  # the least and the greatest value of test data, or nothing
     when: str = ""  # the flag or the scalar that says whether the tensor is there
     broadcasts: bool = False  # the caller's array may lack axes, or have a length of 1 along them
+    chooser: str = ""  # a scalar of words that decides the type, in place of `dtype`
+    dtypes: tuple[str, ...] = ()  # for each of its words
+
+    def dtype_for(self, numbers: Mapping[str, Number]) -> str:
+        return self.dtypes[int(numbers[self.chooser])] if self.chooser else self.dtype
 
     @property
     def is_read(self) -> bool:
@@ -56,6 +61,7 @@ class Scalar:
     name: str
     dtype: str
     default: Number | None
+    choices: tuple[str, ...] = ()  # the words that a caller names; the value is a place among them
 
     @property
     def is_whole(self) -> bool:
@@ -93,10 +99,10 @@ class Declaration:
     def key(self) -> int:
         """Names the op and its layout, so that a problem from an older header is refused."""
         tensors = [
-            (t.name, t.role, t.dtype, t.shape, t.strided, *filter(None, [t.when]))
+            (t.name, t.role, t.dtype, t.shape, t.strided, *filter(None, [t.when, t.dtypes]))
             for t in self.tensors
         ]
-        scalars = [(scalar.name, scalar.dtype) for scalar in self.scalars]
+        scalars = [(each.name, each.dtype, *each.choices) for each in self.scalars]
         digest = hashlib.sha256(repr((self.name, tensors, scalars)).encode()).digest()
         return int.from_bytes(digest[:8], "little")
 
@@ -120,6 +126,18 @@ class Declaration:
     @cached_property
     def reals(self) -> frozenset[str]:
         return frozenset(scalar.name for scalar in self.scalars if not scalar.is_whole)
+
+    @cached_property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        return {each.name: each.choices for each in self.scalars if each.choices}
+
+    def chosen_by(self, params: Mapping[str, Any]) -> dict[str, int]:
+        """The scalars that an instance fixes, by having axes of their names."""
+        return {n: words.index(params[n]) for n, words in self.choices.items() if n in params}
+
+    def spelt(self, numbers: Mapping[str, Number]) -> dict[str, Number | str]:
+        """With words in place of their numbers."""
+        return {n: self.choices[n][int(v)] if n in self.choices else v for n, v in numbers.items()}
 
     @cached_property
     def defaults(self) -> dict[str, Number]:

@@ -16,10 +16,10 @@ _ARRAY_NAMES = {
     **{"f64": "float64", "f32": "float32", "tf32": "float32", "f16": "float16", "bf16": "bfloat16"},
     **{"f8_ocp": "float8_e4m3fn", "bf8_ocp": "float8_e5m2"},
     **{"f8_fnuz": "float8_e4m3fnuz", "bf8_fnuz": "float8_e5m2fnuz"},
-    **{"i8": "int8", "i32": "int32", "i64": "int64"},
+    **{"i8": "int8", "i32": "int32", "i64": "int64", "u8": "uint8"},
 }
 DTYPES = {
-    name: Dtype(name, code, int(name.partition("_")[0].lstrip("btfi")) // 8, _ARRAY_NAMES[name])
+    name: Dtype(name, code, int(name.partition("_")[0].lstrip("btfiu")) // 8, _ARRAY_NAMES[name])
     for code, name in enumerate(enumerators("tw_dtype"))
 }
 BY_ARRAY_NAME = {dtype.array_name: dtype for dtype in DTYPES.values() if dtype.name != "tf32"}

@@ -79,6 +79,7 @@ constexpr tw_dtype dtype_of(bf8_ocp_t) { return TW_BF8_OCP; }
 constexpr tw_dtype dtype_of(f8_fnuz_t) { return TW_F8_FNUZ; }
 constexpr tw_dtype dtype_of(bf8_fnuz_t) { return TW_BF8_FNUZ; }
 constexpr tw_dtype dtype_of(int8_t) { return TW_I8; }
+constexpr tw_dtype dtype_of(uint8_t) { return TW_U8; }
 constexpr tw_dtype dtype_of(int32_t) { return TW_I32; }
 constexpr tw_dtype dtype_of(int64_t) { return TW_I64; }
 template <class Other>

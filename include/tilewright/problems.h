@@ -32,7 +32,8 @@ typedef enum tw_dtype {
   TW_BF8_FNUZ = 8,
   TW_I8 = 9,
   TW_I32 = 10,
-  TW_I64 = 11
+  TW_I64 = 11,
+  TW_U8 = 12
 } tw_dtype;
 
 typedef enum tw_activation { TW_IDENTITY = 0, TW_RELU = 1, TW_GELU = 2, TW_SILU = 3 } tw_activation;

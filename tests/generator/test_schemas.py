@@ -197,5 +197,8 @@ def test_the_schema_and_the_parser_know_the_same_keys(kind, monkeypatch):
 
 def test_the_types_of_arguments_are_the_parsers():
     keys = stored_schema("family")["definitions"]["argument"]["properties"]
-    assert keys["dtype"]["enum"] == [*declaration.TYPE_AXES, *declaration.FIXED_TYPES]
-    assert keys["scalar"]["enum"] == list(declaration.SCALAR_TYPES)
+    assert stored_schema("family")["definitions"]["type"]["enum"] == [
+        *declaration.TYPE_AXES,
+        *declaration.FIXED_TYPES,
+    ]
+    assert keys["scalar"]["anyOf"][0]["enum"] == list(declaration.SCALAR_TYPES)

@@ -20,7 +20,12 @@ from tilewright.verify.runner import check_instance
 
 HERE = Path(__file__).parent
 FOLDERS = ["rows", "planned"]
-ENTRIES = [{"op": "prefix_dot"}, {"op": "doubling", "threads": 64}, {"op": "decode"}]
+ENTRIES = [
+    {"op": "prefix_dot"},
+    {"op": "doubling", "threads": 64},
+    {"op": "as_f32"},
+    {"op": "decode"},
+]
 RANDOM = numpy.random.default_rng(12)
 
 
@@ -130,6 +135,36 @@ def test_widen_decodes_every_8_bit_float(library, tmp_path):
     assert_decodes_every_code(ocp, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 
 
+def test_a_word_picks_the_instance_the_shape_and_the_type(library, folder, tmp_path):
+    x, codes = numpy.arange(3, dtype="f4"), numpy.arange(200, 206, dtype="u1")
+    assert_array_equal(library.as_f32(x, x, sign="minus"), -x)
+    assert_array_equal(library.as_f32(codes, x, "bytes"), 2 * codes[::2].astype("f4"))
+    with pytest.raises(InvalidProblem, match="x is i8, and must be u8"):
+        library.as_f32(codes.view("i1"), x, "bytes")
+    with pytest.raises(InvalidProblem, match="did you mean 'bytes'"):
+        library.as_f32(codes, x, "byte")
+    with pytest.raises(Unsupported, match=r"format=plain sign=plus.*it is for another format"):
+        library.as_f32(x, x, instance="as_f32_f32_bytes")
+    (tmp_path / "rows.csv").write_text("op,count,format,dtype\nas_f32,9,bytes,f32\n")
+    arguments = ("--workload", tmp_path / "rows.csv", "--format", "json")
+    (row,) = json.loads(cli("bench", folder / "out", *arguments).stdout)
+    assert row["instance"] == "as_f32_f32_bytes"
+
+
+@pytest.mark.parametrize(
+    ("entries", "doublings"),
+    [
+        ([{"op": "as_f32", "format": "plain"}], 0),
+        ([{"op": "as_f32", "format": "bytes"}], 2),
+        ([{"op": "as_f32"}, {"op": "doubling", "threads": 64}], 1),
+    ],
+)
+def test_an_op_brings_those_that_it_needs_and_the_spec_lacks(tmp_path, entries, doublings):
+    spec = write_spec(with_folders(tmp_path), entries, ops=FOLDERS)
+    families = [row["family"] for row in json.loads(cli("list", spec, "--format", "json").stdout)]
+    assert families.count("doubling") == doublings and "decode" not in families
+
+
 def test_optional_tensors_and_splits_from_c(folder, tmp_path):
     out, program = folder / "out", tmp_path / "caller"
     options = [f"-I{paths.INCLUDE}", f"-I{out}/src/include", "-Wall", "-Wextra", "-Werror"]
@@ -181,6 +216,9 @@ def test_an_edit_to_any_file_of_the_folder_is_generated_again(tmp_path):
         ("span: 0", "double: 0", "a word of Python, C or C++"),
         ("sizeof(dtype)", "threads", "unknown name 'threads'"),
         ("frontend.py:", "front.py:", "there is no file"),
+        ("{bytes: u8}", "{byte: u8}", "did you mean 'bytes'?"),
+        ("format == 'bytes'", "format == 'byte'", "did you mean 'bytes'?"),
+        ("doubling: format", "dubling: format", "did you mean 'doubling'?"),
         ("name: rows", "facts: [n]", "are what a planner.cpp gives"),
     ],
 )

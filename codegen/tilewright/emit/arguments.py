@@ -17,13 +17,21 @@ def enclosed(source: str, op: Op, instance: Instance) -> str:
     start = _after_includes(lines)
     dtype = instance.params["dtype"]
     assert op.declared
-    launch = instance.family.launch
+    launch, chosen = instance.family.launch, op.declared.chosen_by(instance.params)
+    # Where the target's f8 is FNUZ, no type of a kernel stands for OCP's.
+    names = {"dtype": dtype, "out_dtype": instance.params.get("out_dtype", dtype), "f8_ocp": "u8"}
+    types = {
+        tensor.name: "u8"
+        if tensor.chooser and tensor.chooser not in chosen
+        else tensor.dtype_for(chosen)
+        for tensor in op.declared.tensors
+    }
     return render(
         "arguments.hpp.j2",
         id=instance.id,
         op=op,
         mapped=[op.declared.tensors[n] for key, n in op.mappable.items() if key in launch],
-        types={"dtype": dtype, "out_dtype": instance.params.get("out_dtype", dtype)},
+        types={tensor: names.get(name, name) for tensor, name in types.items()},
         head=lines[:start],
         body="\n".join(lines[start:]).removesuffix("\n"),
     ).decode()

@@ -7,6 +7,7 @@ constant in the table. So the code is compiled once for a family, and holds only
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 from itertools import pairwise
 
 from tilewright.errors import SpecError
@@ -35,6 +36,7 @@ class HostCode:
         self.family = family
         self.op = family.op
         self._scope, self._in_words = family.plan_scope, self.op.is_generic
+        self._known: Collection[str] = family.scope  # without a problem
         self._constants: dict[str, tuple[int, Expression]] = {}
         schedule = {name: e for name, e in family.launch.items() if name in self.op.launch_keys}
         self.checks = [self._translate(rule.check) for rule in family.requires]
@@ -44,7 +46,7 @@ class HostCode:
         # These read no axis, so they are the same for every family of the op.
         if declared := self.op.declared:
             self._scope = {n: REAL if n in declared.reals else INT for n in declared.numbers}
-            self._in_words = True
+            self._in_words, self._known = True, ()
         self.shapes = [
             [self._translate(parse_expression(text, family.place)) for text in tensor.shape]
             for tensor in (self.op.declared.tensors if self.op.declared else ())
@@ -53,7 +55,8 @@ class HostCode:
         self.op_checks: list[tuple[str, str, dict[str, str]]] = []
         for text, why in declared.checks if declared else ():
             check = parse_expression(text, family.place)
-            read = {n: self._fact(n) for n in sorted(check.names) if self._scope.get(n) == INT}
+            whole = sorted(set(check.names) - {*declared.choices} if declared else ())
+            read = {n: self._fact(n) for n in whole if self._scope.get(n) == INT}
             self.op_checks.append((self._translate(check), why, read))
 
     @property
@@ -97,11 +100,12 @@ class HostCode:
         def code(child: ast.expr) -> str:
             return self._code(child, whole)
 
-        if all(name in self.family.scope for name in names_in(node)):
+        if all(name in self._known for name in names_in(node)):
             return self._constant(node, whole, ctype)
         match node:
             case ast.Name(id=name):
-                return f"{name}_" if name in self.family.planned else self._fact(name)
+                is_local = self._known and name in self.family.planned
+                return f"{name}_" if is_local else self._fact(name)
             case ast.UnaryOp():
                 return f"{ctype}({_SYMBOLS[type(node.op)]}({code(node.operand)}))"
             case ast.BinOp() if kind == "real" and not isinstance(node.op, ast.Div):
@@ -126,6 +130,8 @@ class HostCode:
 
     def _fact(self, name: str) -> str:
         declared = self.op.declared
+        if declared and name.removeprefix("requested_") in declared.choices:
+            name = name.removeprefix("requested_")
         if declared and self._in_words and name in declared.words:
             member = "real" if name in declared.reals else "whole"
             return f"facts.words[{declared.words[name]}].{member}"

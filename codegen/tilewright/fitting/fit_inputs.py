@@ -75,7 +75,8 @@ class FitInputs:
             choices = _narrowed(entry.choices, signature.op, values) + [
                 Choice(family, boxes)
                 for family, boxes in measured
-                if family.constants["op"] == signature.op and _lies_in(boxes[0], values)
+                if family.constants["op"] == signature.op
+                and _lies_in(boxes[0], {a: v for a, v in values.items() if a in family.axes})
             ]
             self.candidates[signature] = Entry(entry.place, {}, choices)
             # The fallbacks are for all that the entry names, also what no row has.

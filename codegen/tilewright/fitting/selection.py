@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tilewright.errors import SpecError
 from tilewright.model.spec import Spec
 from tilewright.model.target import Target
+from tilewright.space.needs import add_needed_ops
 from tilewright.space.search import MAX_POINTS
 from tilewright.space.selection import Selection, select
 
@@ -25,6 +26,7 @@ def select_spec(spec: Spec, targets: Sequence[Target], most: int = MAX_POINTS) -
     selection = select(replace(spec, entries=plain), targets, most)
     if len(plain) < len(spec.entries):
         _add_fits(selection, spec)
+    add_needed_ops(selection)
     return selection
 
 

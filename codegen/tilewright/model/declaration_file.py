@@ -24,8 +24,18 @@ from tilewright.declaration import (
     Script,
     Tensor,
 )
+from tilewright.errors import SpecError
 from tilewright.model.document import Node, checked_name
-from tilewright.model.expression import FUNCTIONS, INT, REAL, TEXT, Checker, Kind, parse_expression
+from tilewright.model.expression import (
+    FUNCTIONS,
+    INT,
+    REAL,
+    TEXT,
+    Checker,
+    Expression,
+    Kind,
+    parse_expression,
+)
 from tilewright.text_file import read_text
 
 MAX_SCRIPT_BYTES = 1 << 20
@@ -71,7 +81,7 @@ def read_declaration(
             if length.text().isidentifier() and length.text() not in known:
                 _take(length.text(), "size", length, taken)
                 sizes.append(length.text())
-    scope = dict.fromkeys(sizes, INT) | {s.name: INT if s.is_whole else REAL for s in scalars}
+    scope = _scope_of(sizes, scalars)
     conditions = [*(f"has_{key}" for key in optional), *(s.name for s in scalars if s.is_whole)]
     tensors = [_read_tensor(key, kinds[key], arguments[key], scope, conditions) for key in shapes]
     tensors.sort(key=lambda tensor: not tensor.is_read)
@@ -87,6 +97,17 @@ def read_declaration(
     if "checks" in keys:
         op = replace(op, checks=tuple(_read_check(node, op) for node in keys["checks"].items()))
     return _with_checks(_with_costs(op, keys), keys)
+
+
+def _scope_of(whole: Collection[str], scalars: Collection[Scalar]) -> dict[str, Kind]:
+    return dict.fromkeys(whole, INT) | {
+        each.name: Kind("text", each.choices) if each.choices else INT if each.is_whole else REAL
+        for each in scalars
+    }
+
+
+def scope_of(op: Declaration) -> dict[str, Kind]:
+    return _scope_of(op.numbers, op.scalars)
 
 
 def script_paths(keys: Mapping[str, Node]) -> tuple[Path, ...]:
@@ -157,6 +178,12 @@ def read_number(node: Node, whole: bool) -> Number:
 
 def _read_scalar(name: str, node: Node) -> Scalar:
     fields = node.fields(["scalar"], ["default"])
+    if isinstance(fields["scalar"].value, list):
+        words = tuple(dict.fromkeys(word.name() for word in fields["scalar"].few_items("words")))
+        if not words:
+            raise fields["scalar"].error("`scalar` lists no word")
+        usual = words.index(fields["default"].choice(name, words)) if "default" in fields else None
+        return Scalar(name, "i64", usual, words)
     dtype = fields["scalar"].choice("scalar type", SCALAR_TYPES)
     default = read_number(fields["default"], dtype == "i64") if "default" in fields else None
     return Scalar(name, dtype, default)
@@ -166,7 +193,38 @@ def _read_expressions(node: Node, scope: Mapping[str, Kind], *wanted: str) -> tu
     expressions = [parse_expression(item.text(), item.place) for item in node.items()]
     for expression in expressions:
         Checker(expression, scope).check(*wanted)
-    return tuple(ast.unparse(expression.tree) for expression in expressions)
+    return tuple(ast.unparse(_numbered(expression, scope)) for expression in expressions)
+
+
+def _numbered(expression: Expression, scope: Mapping[str, Kind]) -> ast.expr:
+    """A problem holds a word as its number, so the words that it is compared with become theirs."""
+    compared = set()
+    for node in ast.walk(expression.tree):
+        match node:
+            case ast.Compare(ast.Name(name), [_], [other]) if words := scope[name].choices:
+                compared.add(node.left)
+                for word in ast.walk(other):
+                    if isinstance(word, ast.Constant) and isinstance(word.value, str):
+                        word.value = words.index(word.value) if word.value in words else -1
+            case ast.Name(name) if node not in compared and name in scope and scope[name].choices:
+                raise SpecError(expression.place, f"write `{name} == 'WORD'` or `{name} in (...)`")
+    return expression.tree
+
+
+def _read_dtype(
+    node: Node, usual: str, scope: Mapping[str, Kind]
+) -> tuple[str, str, tuple[str, ...]]:
+    """A type, or {SCALAR: {WORD: TYPE}}, where the words that are left out keep the usual one."""
+    types = [*TYPE_AXES, *FIXED_TYPES]
+    if not isinstance(node.value, dict):
+        return node.choice("dtype", types), "", ()
+    choosers = node.fields([], [name for name, kind in scope.items() if kind.choices])
+    if len(choosers) != 1:
+        raise node.key_error("one scalar decides a type, as in {format: {small: i8}}")
+    ((chooser, by_word),) = choosers.items()
+    words = scope[chooser].choices or ()
+    named = {word: each.choice("dtype", types) for word, each in by_word.fields([], words).items()}
+    return usual, chooser, tuple(named.get(word, usual) for word in words)
 
 
 def _read_tensor(
@@ -179,8 +237,9 @@ def _read_tensor(
     if len(shape) > MAX_RANK:
         raise fields[role].error(f"a tensor has at most {MAX_RANK} axes")
     dtype = "out_dtype" if role == "output" else "dtype"
-    if "dtype" in fields:
-        dtype = fields["dtype"].choice("dtype", [*TYPE_AXES, *FIXED_TYPES])
+    dtype, chooser, dtypes = (
+        _read_dtype(fields["dtype"], dtype, scope) if "dtype" in fields else (dtype, "", ())
+    )
     values: tuple[str, ...] = ()
     if "values" in fields:
         values = _read_expressions(fields["values"], scope, "int", "real")
@@ -191,7 +250,7 @@ def _read_tensor(
     when = f"has_{name}" if _says(node, "optional") else ""
     if "when" in fields:
         when = fields["when"].choice("flag or i64 scalar", conditions)
-    return Tensor(name, role, dtype, shape, strided, values, when, broadcasts)
+    return Tensor(name, role, dtype, shape, strided, values, when, broadcasts, chooser, dtypes)
 
 
 def _check_whole(op: Declaration, first: Node) -> None:
@@ -209,14 +268,19 @@ def _check_whole(op: Declaration, first: Node) -> None:
 
 def _read_check(node: Node, op: Declaration) -> tuple[str, str]:
     fields = node.fields(["check", "why"])
-    scope = {name: REAL if name in op.reals else INT for name in op.numbers}
+    scope = scope_of(op)
     (check,) = _read_expressions(Node(fields["check"].text(), fields["check"].place), scope, "bool")
     return check, " ".join(fields["why"].text().split())
 
 
 def _read_numbers(node: Node, op: Declaration, needed: Collection[str]) -> Numbers:
     fields = node.fields(needed, op.numbers)
-    numbers = {key: read_number(value, key not in op.reals) for key, value in fields.items()}
+    numbers = {
+        key: op.choices[key].index(value.choice(key, op.choices[key]))
+        if key in op.choices
+        else read_number(value, key not in op.reals)
+        for key, value in fields.items()
+    }
     for size in op.sizes:
         if numbers.get(size, 0) < 0:
             raise fields[size].error(f"the size {size} is negative")
@@ -225,8 +289,7 @@ def _read_numbers(node: Node, op: Declaration, needed: Collection[str]) -> Numbe
 
 def _with_costs(op: Declaration, keys: Mapping[str, Node]) -> Declaration:
     """What workloads and `bench` need."""
-    scope = {name: REAL if name in op.reals else INT for name in op.numbers}
-    scope |= dict.fromkeys(TYPE_AXES, TEXT)
+    scope = scope_of(op) | dict.fromkeys(TYPE_AXES, TEXT)
 
     def expression(key: str, otherwise: str) -> str:
         if key not in keys:
@@ -239,7 +302,7 @@ def _with_costs(op: Declaration, keys: Mapping[str, Node]) -> Declaration:
 
 
 def _with_checks(op: Declaration, keys: Mapping[str, Node]) -> Declaration:
-    needed = [name for name in op.numbers if name not in op.usual]
+    needed = [name for name in op.numbers if name not in op.usual and name not in op.choices]
     listed = keys["cases"].items() if "cases" in keys else []
     cases = tuple(_read_numbers(node, op, needed) for node in listed)
     tolerance = None
@@ -254,6 +317,13 @@ def _with_checks(op: Declaration, keys: Mapping[str, Node]) -> Declaration:
         )
     op = replace(op, reference=reference, test_data=test_data, frontend=frontend)
     return replace(op, tolerance=tolerance, cases=cases)
+
+
+def read_condition(node: Node, op: Declaration) -> str:
+    """On the words of a problem."""
+    scope = {name: kind for name, kind in scope_of(op).items() if kind.choices}
+    text = {"true": "True", "false": "False"}.get(node.text(), node.text())
+    return _read_expressions(Node(text, node.place), scope, "bool")[0]
 
 
 def _read_script(node: Node) -> Script:

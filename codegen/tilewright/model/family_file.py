@@ -146,7 +146,13 @@ def _read_family(source: FamilySource, ops: Mapping[str, Op]) -> Family:
     family.files += declaration_file.script_paths(single)
     family.rules = _read_rules(merged["rules"], family.scope)
     family.offered = _read_rules(merged["offered"], family.scope)
-    family.requires = _read_rules(merged["requires"], family.plan_scope)
+    family.requires = [
+        *(
+            _word_rule(family, *pair, merged["axes"])
+            for pair in _fixed_scalars(op, merged["axes"]).items()
+        ),
+        *_read_rules(merged["requires"], family.plan_scope),
+    ]
     family.presets = {name: _read_parts(node, family) for name, node in merged["presets"].items()}
     smaller = [box for name, boxes in family.presets.items() if name != "all" for box in boxes]
     family.presets["all"] = family.presets.get("all", [Box({})]) + smaller
@@ -207,6 +213,8 @@ def _read_names(
     is_helper = "helper" in single and single["helper"].flag()
     reals = op.declared.reals if op and op.declared and op.is_generic else ()
     facts = {fact: REAL if fact in reals else INT for fact in (op.facts(is_helper) if op else ())}
+    for fixed in _fixed_scalars(op, merged["axes"]):
+        facts[f"requested_{fixed}"] = facts.pop(fixed)
     if not 0 < len(merged["axes"]) <= MAX_AXES:
         raise SpecError(place, f"a family has from 1 to {MAX_AXES} `axes`")
     taken = _RESERVED | facts.keys()
@@ -240,6 +248,23 @@ def _read_names(
     for option, default in family.defaults.items():
         _check_default(axes[option], default, family)
     return family
+
+
+def _fixed_scalars(op: Op | None, axes: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """The op's scalars of words that the family has as axes."""
+    choices = op.declared.choices if op and op.declared and op.is_generic else {}
+    return {name: words for name, words in choices.items() if name in axes}
+
+
+def _word_rule(family: Family, name: str, words: tuple[str, ...], axes: dict[str, Node]) -> Rule:
+    """An instance takes only the problems that name its own word."""
+    values = family.axes[name].values
+    for value in values:
+        if value not in words:
+            raise axes[name].error(unknown(name, value, words))
+    own = " + ".join(f"({name} == {value!r}) * {words.index(str(value))}" for value in values)
+    check = parse_expression(f"requested_{name} == {own}", axes[name].place)
+    return Rule(name, check, f"it is for another {name}")
 
 
 def _check_default(axis: Axis, default: Expression, family: Family) -> None:

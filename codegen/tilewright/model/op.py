@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from tilewright.c_interface import CONSTANTS
 from tilewright.declaration import Declaration, Number
+from tilewright.errors import Place
 
 GENERIC_CODE = CONSTANTS["TW_OWN"]
 GENERIC_SCHEDULE = ("blocks", "stages", "workspace_bytes", "cost")
@@ -50,6 +52,11 @@ class OpFolder:
         return {f"{self.name}/{file.relative_to(self.path)}": file for file in sorted(files)}
 
 
+class Need(NamedTuple):
+    when: str
+    place: Place
+
+
 @dataclass(frozen=True)
 class Op:
     name: str
@@ -63,6 +70,8 @@ class Op:
     # The roles of the kernels that run `before` or `after` an instance, in Kernel::helpers' order.
     helpers: Mapping[str, str] = field(default_factory=dict, hash=False)
     scripts: tuple[Path, ...] = field(default=(), compare=False)  # whose text `declared` holds
+    # The ops that come into a library with it, each with a condition on its scalars of words.
+    needs: Mapping[str, Need] = field(default_factory=dict, hash=False)
 
     @property
     def code(self) -> int:

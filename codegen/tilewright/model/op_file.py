@@ -12,13 +12,13 @@ from tilewright.declaration import Number
 from tilewright.errors import Place
 from tilewright.model import declaration_file
 from tilewright.model.document import Node, checked_name, read_document
-from tilewright.model.op import GENERIC_SCHEDULE, PLANNER, Op, OpFolder
+from tilewright.model.op import GENERIC_SCHEDULE, PLANNER, Need, Op, OpFolder
 
 FILE = "op.yaml"
 MAX_HELPERS = CONSTANTS["TW_MAX_HELPERS"]
 MAX_SCHEDULED = CONSTANTS["TW_MAX_SCHEDULED"]
 _OF_A_FOLDER = ("facts", "schedule", "helpers")
-_OF_AN_OP = ("arguments", *declaration_file.KEYS)
+_OF_AN_OP = ("arguments", "needs", *declaration_file.KEYS)
 
 
 @cache
@@ -87,4 +87,8 @@ def _read_op(
         raise keys["schedule"].key_error(f"`schedule` has at most {MAX_SCHEDULED} values")
     declared = declaration_file.read_declaration(name, keys["arguments"].mapping(), keys, scheduled)
     scripts = declaration_file.script_paths(keys)
-    return Op(name, folder, declared, "", (), facts, scheduled, helpers, scripts)
+    needs = {
+        other: Need(declaration_file.read_condition(when, declared), when.key_place or when.place)
+        for other, when in section("needs").items()
+    }
+    return Op(name, folder, declared, "", (), facts, scheduled, helpers, scripts, needs)

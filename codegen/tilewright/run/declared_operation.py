@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tilewright.errors import InvalidProblem, unknown
@@ -16,8 +16,9 @@ from tilewright.run.operation import Instance, Launcher
 class DeclaredOperation:
     """Takes the inputs, then the scalars, by position or by name, and returns what it writes."""
 
-    def __init__(self, problems: DeclaredProblems, launch: Launcher) -> None:
-        self.problems, self._launch = problems, launch
+    def __init__(self, problems: DeclaredProblems, launch: Launcher, library: Any) -> None:
+        self.problems, self._launch, self.library = problems, launch, library
+        self._others: dict[str, Callable[..., Any]] = {}
         op = problems.op
         self._read = [tensor.name for tensor in op.tensors if tensor.is_read]
         self._scalars = [scalar.name for scalar in op.scalars]
@@ -30,8 +31,15 @@ class DeclaredOperation:
         self._last_axis = -1
 
     def __repr__(self) -> str:
-        names = [f"{n}={self._defaults[n]}" if n in self._defaults else n for n in self._names]
+        defaults = self._defaults | self.problems.op.spelt(self.problems.op.defaults)
+        names = [f"{n}={defaults[n]}" if n in defaults else n for n in self._names]
         return f"{self.problems.op.name}({', '.join(names)})"
+
+    def other(self, name: str) -> Callable[..., Any]:
+        """Another op of the same library, with its frontend."""
+        if name not in self._others:
+            self._others[name] = self.library.op(name)
+        return self._others[name]
 
     def along(self, axis: int) -> DeclaredOperation:
         """The same op, with this axis taken as the last of each tensor that has leading axes."""

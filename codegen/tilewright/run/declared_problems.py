@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from tilewright.c_interface import CONSTANTS, c_type
 from tilewright.declaration import Declaration, Number, Tensor
 from tilewright.dtypes import EIGHT_BIT_FLOATS, Dtype, stored_as
-from tilewright.errors import InvalidProblem, Unsupported
+from tilewright.errors import InvalidProblem, Unsupported, unknown
 from tilewright.run.abi import Runtime
 from tilewright.run.arrays import Shape, View, dense_strides
 from tilewright.run.leading_axes import folded, with_axis_last
-from tilewright.run.problems import Problem, header_of, output_dtype
+from tilewright.run.problems import Problem, header_of, index_of, output_dtype
 
 _FIRST_WORD = ctypes.sizeof(c_type("tw_problem")) + 8  # after the key
 
@@ -33,15 +33,22 @@ class DeclaredProblems:
     """Only the runtime evaluates shapes."""
 
     def __init__(
-        self, op: Declaration, runtime: Runtime, out_dtypes: Mapping[tuple[str, str], str]
+        self,
+        op: Declaration,
+        runtime: Runtime,
+        out_dtypes: Mapping[tuple[str, str], str],
+        built: Sequence[Mapping[str, Any]] = (),
     ) -> None:
-        self.op, self._runtime, self._out_dtypes = op, runtime, out_dtypes
+        """`built` holds the axes of each of the library's instances of the op."""
+        self.op, self._runtime, self._out_dtypes, self._built = op, runtime, out_dtypes, built
         self._scalars = struct.Struct("=" + "".join("qd"[not s.is_whole] for s in op.scalars))
 
     def pack_scalars(self, given: Mapping[str, Any]) -> bytes:
         values: list[Number] = []
         for scalar in self.op.scalars:
             value = given.get(scalar.name, scalar.default)
+            if scalar.choices and not isinstance(value, int):
+                value = index_of(scalar.name, str(value), scalar.choices)
             try:
                 values.append(operator.index(value) if scalar.is_whole else value.__float__())
             except (TypeError, AttributeError, OverflowError):
@@ -61,8 +68,10 @@ class DeclaredProblems:
         views: list[View | None] = []
         for tensor in self.op.tensors:
             shape = self._runtime.shape(query, tensor.name)
-            kind = {"dtype": dtype, "out_dtype": out_dtype}.get(tensor.dtype)
-            view = View(shape, dense_strides(shape), kind or _stored(tensor.dtype, fp8))
+            name = tensor.dtype_for(numbers)
+            kind = {"dtype": dtype, "out_dtype": out_dtype}.get(name)
+            kind = kind or stored_as(name, "ocp" if fp8 == "none" else fp8)
+            view = View(shape, dense_strides(shape), kind)
             views.append(view if tensor.is_present(numbers) else None)
         return views
 
@@ -71,8 +80,17 @@ class DeclaredProblems:
     ) -> Iterator[Problem]:
         op = self.op
         given = {tensor: view for tensor, view in zip(op.tensors, views, strict=True) if view}
-        dtype = next(view.dtype for tensor, view in given.items() if tensor.dtype == "dtype")
-        out = next((view for tensor, view in given.items() if tensor.dtype == "out_dtype"), None)
+        values = self._scalars.unpack(options.scalars)
+        scalars = {scalar.name: value for scalar, value in zip(op.scalars, values, strict=True)}
+        for name, words in op.choices.items():
+            if not 0 <= scalars[name] < len(words):
+                raise InvalidProblem(unknown(name, scalars[name], words))
+        typed = {tensor.dtype_for(scalars): view for tensor, view in reversed(given.items())}
+        out = typed.get("out_dtype")
+        if "dtype" in typed:
+            dtype = typed["dtype"].dtype
+        else:
+            dtype = output_dtype(options.out_dtype, out, self._first_dtype(scalars, fp8), fp8)
         natural = self._out_dtypes.get((op.name, dtype.name.partition("_")[0]))
         out_dtype = output_dtype(
             options.out_dtype, out, _stored(natural, fp8) if natural else dtype, fp8
@@ -82,8 +100,7 @@ class DeclaredProblems:
         axes = _CallersAxes(op, exact, options.last_axis)
         numbers: dict[str, Number] = {**dict.fromkeys(op.sizes, 0), **axes.sizes()}
         numbers |= {t.when: t in given for t in op.tensors if t.is_optional}
-        values = self._scalars.unpack(options.scalars)
-        numbers |= {scalar.name: value for scalar, value in zip(op.scalars, values, strict=True)}
+        numbers |= scalars
         present: dict[Tensor, View] = {}
         dense = self.dense_views(numbers, dtype, out_dtype, fp8)
         for tensor, declared in zip(op.tensors, dense, strict=True):
@@ -111,6 +128,11 @@ class DeclaredProblems:
             [_FIRST_WORD + 8 * slot for slot in range(len(op.tensors))],
             [(n, present[t]) for n, t in enumerate(op.tensors) if t.is_written and t in present],
         )
+
+    def _first_dtype(self, scalars: Mapping[str, Number], fp8: str) -> Dtype:
+        """For a call in which no tensor has the type `dtype`: that of an instance for its words."""
+        fitting = (p for p in self._built if self.op.chosen_by(p).items() <= scalars.items())
+        return _stored(str(next(fitting, {"dtype": "bf16"})["dtype"]), fp8)
 
     def _packed(
         self,

@@ -100,8 +100,11 @@ class Library:
         if name not in self._problems:
             declared = self.declarations.get(name) or built_in_ops()[name].declared
             assert declared
-            outs = out_dtypes_of(row for row in self.manifest["instances"] if row["op"] == name)
-            self._problems[name] = DeclaredProblems(declared, self.runtime, outs)
+            rows = [row for row in self.manifest["instances"] if row["op"] == name]
+            built = [row["params"] for row in rows]
+            self._problems[name] = DeclaredProblems(
+                declared, self.runtime, out_dtypes_of(rows), built
+            )
 
         def launch_unbuilt(
             problems: Any, arrays: Any, options: Any, instance: Any, *more: Any
@@ -111,7 +114,7 @@ class Library:
             return self._launch(problems, arrays, options, instance, *more)
 
         launch: Any = self._launch if name in self.declarations else launch_unbuilt
-        return DeclaredOperation(self._problems[name], launch)
+        return DeclaredOperation(self._problems[name], launch, self)
 
     def fp8_of(self, target: str) -> str:
         """The target's encoding of f8 and bf8."""
@@ -187,6 +190,15 @@ class Library:
                 f"{', '.join(self.targets)}. Pass GPU arrays, or add a target such as emu-gfx942."
             )
         return only or self.targets[self.runtime.device_target(backend)]
+
+    def target_of(self, array: Array, instance: str | Instance | None = None) -> str:
+        """The target on which a call with this array runs."""
+        if isinstance(instance, Instance):
+            return instance.target
+        framework = framework_of(array.__class__)
+        device = framework.device(array)
+        with framework.current(device):
+            return self.target_for(framework.backend(device))
 
     def _number(self, instance_id: str, target: str) -> int:
         if (instance_id, target) not in self._numbers:

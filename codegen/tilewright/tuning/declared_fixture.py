@@ -78,9 +78,13 @@ class DeclaredFixture(Fixture[DeclaredRow]):
 
     @cached_property
     def _values(self) -> dict[str, NDArray[Any]]:
-        return inputs_of(self._row.declared, self._random, self._views, dict(self._row.numbers))
+        return inputs_of(
+            self._row.declared, self._random, self._views, dict(self._row.numbers), self.fp8
+        )
 
     @cached_property
     def _expected(self) -> list[Expected]:
         row = self._row
-        return expected_results(row.declared, self._values, self._views, dict(row.numbers))
+        return expected_results(
+            row.declared, self._values, self._views, dict(row.numbers), self.dtype, self.fp8
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy
@@ -25,9 +25,10 @@ class DeclaredCase:
     numbers: Mapping[str, Number]
     form: str = "dense"
     splits: int = 0
+    words: Mapping[str, Number | str] = field(default_factory=dict)  # for messages
 
     def __str__(self) -> str:
-        numbers = {**self.numbers, **({"splits": self.splits} if self.splits else {})}
+        numbers = {**self.numbers, **self.words, **({"splits": self.splits} if self.splits else {})}
         return " ".join([*(f"{name}={value}" for name, value in numbers.items()), self.form])
 
     def run(self, library: Library, instance: Instance, seed: int = 0) -> None:
@@ -36,7 +37,7 @@ class DeclaredCase:
         dtype, out_dtype = library.dtypes_of(instance)
         fp8 = library.fp8_of(instance.target)
         views = operation.problems.dense_views(self.numbers, dtype, out_dtype, fp8)
-        inputs = inputs_of(op, random, views, self.numbers)
+        inputs = inputs_of(op, random, views, self.numbers, fp8)
         with Arena(library, instance.target) as arena:
             arrays = {}
             for tensor, view in zip(op.tensors, views, strict=True):
@@ -59,7 +60,7 @@ class DeclaredCase:
             )
             arena.check_guards()
             written = [(t, array.view, array.get()) for t, array in arrays.items() if t.is_written]
-        expected = expected_results(op, inputs, views, self.numbers)
+        expected = expected_results(op, inputs, views, self.numbers, dtype, fp8)
         for (tensor, view, actual), wanted in zip(written, expected, strict=True):
             compare_result(op, tensor, actual, wanted, view, dtype)
 
@@ -87,10 +88,18 @@ def _usual_sizes(op: Declaration) -> Iterator[dict[str, int]]:
 
 
 def declared_cases(library: Library, instance: Instance) -> Iterator[DeclaredCase]:
+    op = library.declared_op(instance.op).problems.op
+    return (replace(case, words=op.spelt(case.numbers)) for case in _cases(library, instance))
+
+
+def _cases(library: Library, instance: Instance) -> Iterator[DeclaredCase]:
     problems = library.declared_op(instance.op).problems
     op, types = problems.op, (*library.dtypes_of(instance), library.fp8_of(instance.target))
-    listed = [op.usual | dict(case) for case in op.cases]
-    others = {s.name: listed[0][s.name] for s in op.scalars if s.name not in op.usual} | op.usual
+    fixed = op.chosen_by(instance.params)
+    given = {**dict.fromkeys(op.choices, 0), **op.usual, **fixed}
+    listed = [given | dict(case) for case in op.cases]
+    others = {s.name: listed[0][s.name] for s in op.scalars if s.name not in given} | given
+    listed = [case for case in listed if fixed.items() <= case.items()]
 
     def views_of(numbers: Mapping[str, Number]) -> list[View]:
         try:
@@ -111,6 +120,11 @@ def declared_cases(library: Library, instance: Instance) -> Iterator[DeclaredCas
         yield from (DeclaredCase(numbers, form) for form in forms)
         flipped = (numbers | {flag: 1 - numbers[flag]} for flag in op.flags)
         yield from map(DeclaredCase, filter(views_of, flipped))
+        for name in [name for name in op.choices if name not in fixed]:
+            changed = (numbers | {name: word} for word in range(len(op.choices[name])))
+            yield from (
+                DeclaredCase(each) for each in changed if each != numbers and views_of(each)
+            )
         if len(op.leading) > 1:
             few = {size: min(numbers[size] + 1, 3) for size in op.leading}
             yield DeclaredCase(numbers | few, "padded on every axis")

@@ -36,21 +36,26 @@ def load_reference(op: Declaration) -> Callable[..., Any]:
     return function_of(op.reference)
 
 
+def _asked_for(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    return {name: value for name, value in offered.items() if name in parameters}
+
+
 def inputs_of(
     op: Declaration,
     random: numpy.random.Generator,
     views: Sequence[View | None],
     numbers: Mapping[str, Number],
+    fp8: str,
 ) -> dict[str, NDArray[Any]]:
     """The values of each tensor that is read. `views` has an item for every tensor."""
     read = {t.name: (t, v) for t, v in zip(op.tensors, views, strict=True) if v and t.is_read}
     made: dict[str, NDArray[Any]] = {}
     if op.test_data:
         function, place = function_of(op.test_data), Place(op.test_data.file)
+        named = op.spelt(numbers) | _asked_for(function, fp8=fp8)
         with running(op.test_data.file):
-            given = {
-                name: numpy.asarray(each) for name, each in function(random, **numbers).items()
-            }
+            given = {name: numpy.asarray(each) for name, each in function(random, **named).items()}
         for name in given.keys() - {tensor.name for tensor in op.tensors if tensor.is_read}:
             raise SpecError(place, unknown("input", name, read))
         for name in given.keys() & read.keys():
@@ -93,6 +98,8 @@ def expected_results(
     inputs: Mapping[str, NDArray[Any]],
     views: Sequence[View | None],
     numbers: Mapping[str, Number],
+    dtype: Dtype,
+    fp8: str,
 ) -> list[Expected]:
     """What each written tensor must hold."""
     function, reference = load_reference(op), op.reference
@@ -103,11 +110,9 @@ def expected_results(
         if tensor.is_read
     }
     for scalar in op.scalars:  # as the kernel gets it
-        value = numbers[scalar.name]
+        value = op.spelt(numbers)[scalar.name]
         arguments[scalar.name] = float(numpy.float32(value)) if scalar.dtype == "f32" else value
-    if "dtype" in inspect.signature(function).parameters:
-        typed = (v for t, v in zip(op.tensors, views, strict=True) if v and t.dtype == "dtype")
-        arguments["dtype"] = numpy_dtype(next(typed).dtype)
+    arguments = _asked_for(function, dtype=numpy_dtype(dtype), fp8=fp8) | arguments
     written = [
         (t, view) for t, view in zip(op.tensors, views, strict=True) if view and t.is_written
     ]

@@ -19,7 +19,7 @@ BLOCK = 1_000_003  # random elements, repeated to fill a large input
 
 
 def is_integer(dtype: Dtype) -> bool:
-    return dtype.name.startswith("i")
+    return dtype.name.startswith(("i", "u"))
 
 
 def sample(random: numpy.random.Generator, shape: Shape, dtype: Dtype, exact: bool) -> NDArray[Any]:
@@ -27,6 +27,8 @@ def sample(random: numpy.random.Generator, shape: Shape, dtype: Dtype, exact: bo
     signs = random.choice([-1, 1], shape)
     if exact:
         values = signs * random.integers(1, 3, shape)
+    elif dtype.name == "u8":
+        values = random.integers(1, 256, shape)
     elif is_integer(dtype):
         values = signs * random.integers(1, 128, shape) - (signs < 0)
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from tilewright.declaration import Declaration, Number, Numbers
 from tilewright.dtypes import stored_as
@@ -23,6 +24,11 @@ class DeclaredRow(WorkloadRow):
     is_missing: bool = False  # from the library, which then cannot even work out its shapes
 
     @property
+    def variant(self) -> dict[str, str]:
+        spelt = self.declared.spelt(dict(self.numbers))
+        return {name: str(spelt[name]) for name in self.declared.choices}
+
+    @property
     def operations(self) -> int:
         return self.count(self.declared.flops)
 
@@ -37,6 +43,11 @@ class DeclaredRow(WorkloadRow):
 
 
 def read_declared(op: Declaration, record: Record, common: CommonFields) -> list[DeclaredRow]:
+    def words(column: str) -> list[int]:
+        valid = op.choices[column]
+        usual = valid[int(op.usual[column])] if column in op.usual else record.text(column)
+        return [valid.index(word) for word in record.choices(column, valid, usual)]
+
     def number(column: str) -> Number:
         if column in op.usual and column not in record.cells:
             return op.usual[column]
@@ -46,10 +57,14 @@ def read_declared(op: Declaration, record: Record, common: CommonFields) -> list
             return record.flag(column)
         return record.real(column) if column in op.reals else record.integer(column)
 
-    numbers = tuple((column, number(column)) for column in op.numbers)
+    values = [words(column) if column in op.choices else [number(column)] for column in op.numbers]
     out_dtype = common.out_dtype or record.defaults.out_dtypes.get((op.name, common.dtype))
     is_missing = bool(record.defaults.ops) and op.name not in record.defaults.ops
-    return [DeclaredRow(*common._replace(out_dtype=out_dtype), op, numbers, is_missing, op=op.name)]
+    common = common._replace(out_dtype=out_dtype)
+    return [
+        DeclaredRow(*common, op, tuple(zip(op.numbers, each, strict=True)), is_missing, op=op.name)
+        for each in product(*values)
+    ]
 
 
 class _DeclaredProblem:

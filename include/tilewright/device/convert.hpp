@@ -12,6 +12,7 @@ TW_DEVICE float widen(bf16 x) { return bit_cast<float>(static_cast<u32>(x.bits) 
 TW_DEVICE float widen(f32 x) { return x; }
 TW_DEVICE double widen(f64 x) { return x; }
 TW_DEVICE i32 widen(i8 x) { return x; }
+TW_DEVICE i32 widen(u8 x) { return x; }
 TW_DEVICE i32 widen(i32 x) { return x; }
 
 // gfx942's 8-bit floats are FNUZ: their bias is one more, and the code of -0 is their only NaN.

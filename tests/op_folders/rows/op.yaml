@@ -29,6 +29,19 @@ ops:
     reference: reference.py:box_copy
     cases:
       - {batch: 2, rows: 37, columns: 200}
+  # y = x, or -x, as f32. A problem of bytes has them in pairs, of which the first counts.
+  as_f32:
+    arguments:
+      x: {input: ["count if format == 'plain' else 2 * count"], dtype: {format: {bytes: u8}}}
+      like: {input: [count]}
+      format: {scalar: [plain, bytes], default: plain}
+      sign: {scalar: [plus, minus], default: plus}
+      y: {output: [count], dtype: f32}
+    needs: {decode: false, doubling: format == 'bytes'}
+    frontend: frontend.py:as_f32
+    reference: reference.py:as_f32
+    cases:
+      - {count: 70, format: bytes, sign: minus}
   decode:
     arguments:
       e4m3: {input: [count]}

@@ -13,3 +13,7 @@ def box_copy(x):
 
 def decode(e4m3, e5m2):
     return [e4m3, e5m2]
+
+
+def as_f32(x, like, format, sign):
+    return (x if format == "plain" else x[::2]) * (-1 if sign == "minus" else 1)
