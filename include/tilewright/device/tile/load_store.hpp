@@ -81,7 +81,7 @@ TW_DEVICE void await_loads() {
 }
 
 // A load into an LdsTile that is under way: by cp.async where that can serve, or else in registers.
-template <class Tile, int Threads>
+template <class Tile, int Threads, bool Aligned>
 class PendingLoad {
   using T = typename Tile::Element;
   using Shape = CopyShape<Tile, Threads>;
@@ -100,8 +100,9 @@ class PendingLoad {
   TW_DEVICE PendingLoad(Tile& tile, const GlobalMatrix<const T>& matrix)
       : tile_(&tile),
         part_(matrix),
-        by_vectors_(part_.template takes_vectors<Tile::kVector>() &
-                    (part_.row_stride >= part_.columns) & (part_.row_stride <= kLongestStride)) {
+        by_vectors_(Aligned ||
+                    (part_.template takes_vectors<Tile::kVector>() &
+                     (part_.row_stride >= part_.columns) & (part_.row_stride <= kLongestStride))) {
     const u32 pitch = part_.row_stride * sizeof(T), columns = part_.columns;
     const bool any = by_vectors_ & (part_.rows > 0);
     copy_ = Copy(
@@ -137,8 +138,10 @@ class PendingLoad {
 };
 
 // The block's first Threads threads call this with one matrix: Depth x Rows for a Major::mn tile.
-template <int Threads, class Tile, class T>
-TW_DEVICE PendingLoad<Tile, Threads> start_load(Tile& tile, const GlobalMatrix<T>& matrix) {
+// Aligned promises that the matrix can be read by vectors, and leaves out the code for any other.
+template <int Threads, bool Aligned = false, class Tile, class T>
+TW_DEVICE PendingLoad<Tile, Threads, Aligned> start_load(Tile& tile,
+                                                         const GlobalMatrix<T>& matrix) {
   return {tile, {matrix.data, matrix.rows, matrix.columns, matrix.row_stride}};
 }
 
