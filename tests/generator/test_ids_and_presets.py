@@ -68,7 +68,8 @@ def test_the_f16_presets_are_wide_enough_and_nested(target):
         assert shapes >= {(32, 32, pipeline), (256, 128, pipeline)}
 
 
-@pytest.mark.parametrize("op", built_in_ops())
+# Attention takes 16-bit types on matrix units, and tests/attention/ has its own such test.
+@pytest.mark.parametrize("op", [op for op in built_in_ops() if not op.startswith("attention")])
 def test_every_target_serves_every_op_in_f16_and_f32(op):
     targets = [row["name"] for row in rows("targets")]
     path = spec(f"{{op: {op}, dtype: [f16, f32], preset: minimal}}", targets=";".join(targets))

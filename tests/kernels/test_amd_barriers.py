@@ -19,6 +19,7 @@ CATALOG = Catalog()
 # Axes that choose what is computed, rather than how. Each keeps one value: the one named here, or
 # else the family's first. benchmarks/compile_sweep.py takes them all.
 REPRESENTATIVE = {"dtype": "f16", "out_dtype": "f16", "layout": "rcr", "reduction": "sum"}
+REPRESENTATIVE |= {"head_dim": 128}
 
 
 def representatives(family, target):

@@ -52,6 +52,7 @@ REACHED_BY = {
     "epilogue.hpp": {"op": "gemm"},
     "reduce.hpp": {"op": "reduce"},
     "pipeline/pipelined.hpp": {"op": "attend"},
+    "mma_forward.hpp": {"op": "attention"},
     "conv_output.hpp": {"family": "conv_fwd_mma"},
     "conv_helpers.hpp": {"family": "conv_bwd_weight_depthwise"},
     "conv_direct.hpp": {"family": "conv_fwd_direct"},
@@ -119,6 +120,7 @@ def library(mutated_headers, tmp_path_factory):
     entries.append(BLOCK_SUM | {"threads": 256})
     entries += [{"dtype": "f16", "layout": "nhwc"} | axes for axes in CONVOLUTIONS]
     entries.append(ATTENTION)
+    entries.append({"op": "attention", "dtype": "f16", "head_dim": 64, "preset": "minimal"})
     env = {"CXXFLAGS": f"-iquote {mutated_headers}"}
     folder, probe = tmp_path_factory.mktemp("kernels"), HERE / "tile_probes/attend.yaml"
     return build(folder, entries, [TARGET.name], env, families=[str(probe)])

@@ -1,0 +1,53 @@
+"""`Library.attention`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tilewright.errors import InvalidProblem
+
+# The kernel takes a scale of 0 for the default. With this one, too, every weight is the same.
+_NEARLY_ZERO = 2.0**-126
+
+
+def attention(
+    operation: Any,
+    q: Any,
+    k: Any,
+    v: Any,
+    causal: bool = False,
+    scale: float | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    bias: Any = None,
+    sinks: Any = None,
+    *,
+    return_lse: bool = False,
+    starts_q: Any = None,
+    starts_k: Any = None,
+    max_q: int | None = None,
+    max_k: int | None = None,
+    **options: Any,
+) -> Any:
+    """softmax(scale * q @ k.T + bias) @ v for each head. docs/attention.md has the details."""
+    if window == 0:
+        raise InvalidProblem("window must be positive, or None")
+    is_wide = str(getattr(bias, "dtype", "")).endswith("float32")
+    return operation(
+        q,
+        k,
+        v,
+        None if is_wide else bias,
+        bias if is_wide else None,
+        sinks,
+        starts_q,
+        starts_k,
+        causal=bool(causal),
+        window=window or 0,
+        scale=0.0 if scale is None else scale or _NEARLY_ZERO,
+        softcap=softcap or 0.0,
+        max_q=max_q or 0,
+        max_k=max_k or 0,
+        return_lse=bool(return_lse),
+        **options,
+    )

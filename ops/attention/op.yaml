@@ -1,0 +1,65 @@
+# Fused attention. docs/attention.md is the manual.
+version: 1
+name: attention
+ops:
+  attention:
+    arguments:
+      q: {input: [batch, heads, seq_q, dim_qk], strided: true, values: [-2, 2]}
+      k: {input: [batch, kv_heads, seq_k, dim_qk], strided: true, values: [-2, 2]}
+      v: {input: [batch, kv_heads, seq_k, dim_v], strided: true}
+      bias: {input: [batch, heads, seq_q, seq_k], broadcast: true, optional: true, values: [-3, 3]}
+      bias_f32: {input: [batch, heads, seq_q, seq_k], dtype: f32, broadcast: true, optional: true, values: [-3, 3]}
+      sinks: {input: [heads], dtype: f32, optional: true, values: [-1, 6]}
+      starts_q: {input: [starts], dtype: i32, optional: true}
+      starts_k: {input: [starts], dtype: i32, optional: true}
+      causal: {scalar: i64, default: 0}
+      window: {scalar: i64, default: 0}  # 0 is no window
+      scale: {scalar: f32, default: 0}  # 0 is 1 / sqrt(dim_qk)
+      softcap: {scalar: f32, default: 0}  # 0 is no cap
+      max_q: {scalar: i64, default: 0}  # these two only steer the choice of an instance
+      max_k: {scalar: i64, default: 0}
+      return_lse: {scalar: i64, default: 0}
+      o: {output: [batch, heads, seq_q, dim_v], strided: true}
+      lse: {output: [batch, heads, seq_q], dtype: f32, when: return_lse}
+    checks:
+      - check: heads == 0 or kv_heads > 0 and heads % kv_heads == 0
+        why: the heads of k and v must divide those of q
+      - check: dim_qk > 0 and dim_qk % 8 == 0
+        why: the head size of q and k must be a multiple of 8
+      - check: dim_v > 0 and dim_v % 8 == 0
+        why: the head size of v must be a multiple of 8
+      - check: window == 0 or window > 0 and causal != 0
+        why: window must be positive, and needs causal
+      - check: softcap >= 0
+        why: softcap must be positive
+      - check: has_bias + has_bias_f32 <= 1
+        why: bias and bias_f32 exclude each other
+      - check: has_starts_q == has_starts_k
+        why: starts_q and starts_k come together
+      - check: has_starts_q == 0 or batch == 1 and starts > 0
+        why: with starts_q, q has a batch of 1, and the starts end with the total
+    schedule:
+      section_heads: 1  # see kernels/query_tiles.hpp
+    frontend: frontend.py:attention
+    reference: reference.py:attention
+    test_data: reference.py:ragged_starts
+    workload: {starts: 0, has_bias: 0, has_bias_f32: 0, has_sinks: 0, has_starts_q: 0, has_starts_k: 0}
+    # The pairs of a query and a key, less those that the causal mask hides, and then the window.
+    flops: >
+      batch * heads * (dim_qk + dim_v) * (2 * seq_q * seq_k if causal == 0 else
+        min(seq_q, seq_k) * (2 * seq_k - min(seq_q, seq_k) + 1) - (0 if window == 0 else
+          max(seq_k - window, 0) * (seq_k - window + 1)
+          - max(seq_k - seq_q - window, 0) * (seq_k - seq_q - window + 1)))
+    cases:
+      - {batch: 2, heads: 2, kv_heads: 1, seq_q: 37, seq_k: 70, dim_qk: 40, dim_v: 24, return_lse: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 260, seq_k: 400, dim_qk: 64, dim_v: 64, causal: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 270, seq_k: 70, dim_qk: 8, dim_v: 8, causal: 1, scale: -0.5, return_lse: 1}
+      - {batch: 1, heads: 4, kv_heads: 2, seq_q: 1, seq_k: 1, dim_qk: 16, dim_v: 16, has_sinks: 1, return_lse: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 140, seq_k: 500, dim_qk: 48, dim_v: 48, causal: 1, window: 90, softcap: 2}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 200, seq_k: 300, dim_qk: 32, dim_v: 32, causal: 1, return_lse: 1,
+         starts: 5, has_starts_q: 1, has_starts_k: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 20, seq_k: 130, dim_qk: 32, dim_v: 32, scale: 1000}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 96, dim_v: 96}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 128, dim_v: 128}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 192, dim_v: 128}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 256, dim_v: 256}
