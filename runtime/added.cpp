@@ -28,7 +28,8 @@ std::vector<Entry*>& added_entries() {
 
 const Family& family_named(const char* name) {
   for (const Kernel* each = kTable.kernels; each < kTable.kernels + kTable.instance_count; ++each) {
-    if (std::strcmp(family_of(*each).name, name) == 0) return family_of(*each);
+    const Family& own = family_of(*each);
+    if (std::strcmp(own.name, name) == 0 && !own.epilogue) return own;
     for (const int32_t number : each->helpers) {
       if (number < 0) continue;
       const Family& family = family_of(kTable.kernels[number]);
@@ -122,6 +123,15 @@ const AddedKernel* find_added(int32_t number) {
   const size_t index = number - kTable.instance_count;
   const std::lock_guard<std::mutex> lock(adding);
   return index < added_entries().size() ? &added_entries()[index]->kernel : nullptr;
+}
+
+const EpilogueDeclaration* find_added_epilogue(uint64_t key) {
+  const std::lock_guard<std::mutex> lock(adding);
+  for (const Entry* entry : added_entries()) {
+    const Family* family = entry->kernel.host_code;
+    if (family && family->epilogue && family->epilogue->key == key) return family->epilogue;
+  }
+  return nullptr;
 }
 
 const Declaration* find_added_declaration(uint64_t key) {

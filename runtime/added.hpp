@@ -12,5 +12,6 @@ const AddedKernel* find_added(int32_t number);
 
 // Of an op that the library was built without.
 const Declaration* find_added_declaration(uint64_t key);
+const EpilogueDeclaration* find_added_epilogue(uint64_t key);
 
 }  // namespace tw::host

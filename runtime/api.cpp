@@ -57,7 +57,7 @@ tw_status instance_info(int32_t instance, tw_instance_info* info) {
     const Family& family = family_of(kernel);
     required(info) = {id_of(kernel),
                       family.name,
-                      family.op,
+                      static_cast<tw_op>(family.op | (family.epilogue ? TW_WITH_EPILOGUE : 0)),
                       kernel.target,
                       static_cast<tw_dtype>(kernel.dtype),
                       static_cast<tw_dtype>(kernel.out_dtype),

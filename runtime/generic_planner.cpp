@@ -163,7 +163,7 @@ const Declaration& declaration_of(const tw_problem& problem) {
 }
 
 int32_t declared_shape(const tw_problem& problem, const char* name, int64_t* lengths) {
-  if (problem.op != TW_OWN) fail(TW_INVALID, "this op's problem holds its own shapes");
+  if (op_of(problem) != TW_OWN) fail(TW_INVALID, "this op's problem holds its own shapes");
   return DeclaredTensors(problem).shape(name, lengths);
 }
 

@@ -24,6 +24,10 @@ inline bool allows_any_order(const tw_problem& problem) {
   return problem.allow_atomics != TW_NO_ATOMICS && problem.allow_atomics != TW_SEPARATE_SPLITS;
 }
 
+inline tw_op op_of(const tw_problem& problem) {
+  return static_cast<tw_op>(problem.op & ~TW_WITH_EPILOGUE);
+}
+
 struct Input {
   size_t pointer_offset;  // in the problem's struct
   Region region;
@@ -50,22 +54,29 @@ extern const Planner* const kPlanners[];
 // The op's planner, once the problem has passed its checks.
 const Planner& planner_for(const tw_problem* problem);
 
-// What an instance is for: its type, its variant and its op.
+// Null if the problem names none.
+const EpilogueDeclaration* epilogue_of(const tw_problem& problem);
+
+// Where one of its inputs starts in the problem. The one after the last is the problem's end.
+size_t input_offset(const tw_problem& problem, const EpilogueDeclaration& epilogue, int input);
+
+// What an instance is for: its type, its variant, its op and its epilogue.
 std::string signature(const Kernel& instance);
 
 // Its signature and sizes. Tuning files store this text, so it must never change.
 Line describe(const Planner& planner, const tw_problem& problem);
 
-// Whether the instance has the problem's op, types and variant.
+// Whether the instance has the problem's op, types, variant and epilogue.
 bool is_for(const Planner& planner, const Kernel& instance, const tw_problem& problem);
 bool has_same_op(const Kernel& instance, const tw_problem& problem);
 
 // A copy of any op's problem.
 union AnyProblem {
-  AnyProblem(const Planner& planner, const tw_problem& original);
+  explicit AnyProblem(const tw_problem& original);
 
   tw_problem problem;
-  Word words[sizeof(tw_problem) / sizeof(Word) + 1 + TW_MAX_WORDS];
+  Word words[sizeof(tw_problem) / sizeof(Word) + 1 + TW_MAX_WORDS + 1 +
+             TW_MAX_EPILOGUE_INPUTS * sizeof(tw_epilogue_tensor) / sizeof(Word)];
 };
 
 }  // namespace tw::host

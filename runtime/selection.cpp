@@ -16,7 +16,7 @@ constexpr Requirement kDeterministic{
     "deterministic",
     "it adds atomically, so results may differ from run to run; ask for that with "
     "deterministic=False (in C, allow_atomics)"};
-constexpr Requirement kSignature{"signature", "it is for another op, type or layout"};
+constexpr Requirement kSignature{"signature", "it is for another op, type, layout or epilogue"};
 constexpr Requirement kDeviceLds{"device_lds", "it needs more LDS than this device has"};
 
 // 0 until a device has been seen.
@@ -80,7 +80,7 @@ const Kernel& instance_at(int32_t instance) {
 
 AnyProblem with_tuned_splits(const Planner& planner, const Kernel& instance,
                              const tw_problem& problem) {
-  AnyProblem copy(planner, problem);
+  AnyProblem copy(problem);
   if (problem.splits == 0) {
     const auto winners = find_tuned(planner, instance.target, problem);
     if (const Tuned* won = win_of(instance, *winners, problem)) copy.problem.splits = won->splits;

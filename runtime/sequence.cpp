@@ -97,7 +97,7 @@ class Rotation {
   const tw_problem* moved(const tw_problem& problem, char* base,
                           std::map<const char*, size_t>& places) {
     const Planner& planner = planner_for(&problem);
-    AnyProblem& copy = problems_.emplace_back(planner, problem);
+    AnyProblem& copy = problems_.emplace_back(problem);
     for (const Input& input : planner.streamed_inputs(problem)) {
       const char* pointer =
           base + places[input.region.begin] + (pointer_of(problem, input) - input.region.begin);

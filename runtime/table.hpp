@@ -68,6 +68,23 @@ struct Declaration {
   int32_t splits_at;     // among the scheduled values, or -1 if the op takes no splits
 };
 
+enum class InputKind { scalar, row, column, matrix };
+
+struct DeclaredInput {
+  const char* name;
+  InputKind kind;
+  int32_t dtype;  // a tw_dtype, or DeclaredTensor::kOutDtype
+};
+
+// An epilogue of the spec.
+struct EpilogueDeclaration {
+  const char* name;  // as ids spell it, with the start of the key
+  uint64_t key;
+  int32_t input_count;
+  DeclaredInput inputs[TW_MAX_EPILOGUE_INPUTS];
+};
+
+// A family has one of these for each epilogue that its instances apply, and one for none.
 // `constants` holds the parts of the family's expressions that do not depend on the problem.
 struct Family {
   const char* name;
@@ -76,6 +93,7 @@ struct Family {
   const Requirement* (*refusal)(const double* constants, const void* facts);
   void (*schedule)(const double* constants, const void* facts, void* schedule);
   bool early_start;  // its kernels call await_previous_kernel before they touch global memory
+  const EpilogueDeclaration* epilogue;
 };
 
 // An instance for one target, or a helper that instances share. Offsets, not pointers, so that
@@ -108,6 +126,8 @@ struct Table {
   const char* tuning;  // what the spec's `tuning:` holds for these instances, as a tuning file
   const Declaration* declarations;
   int32_t declaration_count;
+  const EpilogueDeclaration* epilogues;
+  int32_t epilogue_count;
 };
 
 extern const Table kTable;

@@ -10,6 +10,7 @@
 #define TW_MAX_WORDS 128
 #define TW_MAX_SCHEDULED 8
 #define TW_MAX_HELPERS 4
+#define TW_MAX_EPILOGUE_INPUTS 8
 
 typedef enum tw_op {
   TW_GEMM = 0,
@@ -17,7 +18,10 @@ typedef enum tw_op {
   TW_CONV_FWD = 2,
   TW_CONV_BWD_DATA = 3,
   TW_CONV_BWD_WEIGHT = 4,
-  TW_OWN = 5 /* any op that declares its `arguments`; the library's header has its struct */
+  TW_OWN = 5, /* any op that declares its `arguments`; the library's header has its struct */
+  /* Added to an op: an epilogue of the spec follows the problem's struct, as its key and then its
+   * inputs. The library's header has a struct for each, and a function that sets all this. */
+  TW_WITH_EPILOGUE = 256
 } tw_op;
 
 typedef enum tw_dtype {
@@ -70,6 +74,17 @@ typedef struct tw_problem {
    * too long for so few, and fewer where their partial sums would outgrow the problem. */
   int64_t splits;
 } tw_problem;
+
+/* As a stride of an epilogue's input: a matrix lies as the result does, and others are dense. */
+#define TW_USUAL_STRIDE INT64_MIN
+#define TW_USUAL_STRIDES {INT64_MIN, INT64_MIN, INT64_MIN, INT64_MIN, INT64_MIN, INT64_MIN}
+
+/* The strides count elements, and come in the order of the result's own: that of tw_strides or of
+ * tw_conv_strides. 0 broadcasts. Those along which the input's kind has one value are not read. */
+typedef struct tw_epilogue_tensor {
+  const void* data;
+  int64_t strides[TW_MAX_RANK];
+} tw_epilogue_tensor;
 
 /* In elements. */
 typedef struct tw_strides {

@@ -37,7 +37,7 @@ typedef struct tw_target_info {
 typedef struct tw_instance_info {
   const char* id;
   const char* family;
-  tw_op op;
+  tw_op op; /* plus TW_WITH_EPILOGUE, if it applies an epilogue of the spec */
   int32_t target;
   tw_dtype dtype;
   tw_dtype out_dtype;

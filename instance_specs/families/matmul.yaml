@@ -5,7 +5,7 @@ version: 1
 axes:
   dtype: [f16, bf16, f32, tf32, f64, f8, bf8, i8]
   out_dtype:
-    values: [f16, bf16, f32, f64, i32]
+    values: [f16, bf16, f32, f64, i32, f8, bf8, i8]
     default: "='i32' if dtype == 'i8' else 'f32' if dtype == 'tf32' else 'f16' if sizeof(dtype) == 1 else dtype"
   epilogue: {values: [none, linear, bias, scale, relu, gelu, silu, any], default: any}
 
@@ -14,13 +14,18 @@ derived:
   out_bytes: sizeof(out_dtype)
   accumulator_bytes: 8 if dtype == 'f64' else 4
   full_vector: 16 // element_bytes
-  full_out_vector: 16 // out_bytes
+  full_out_vector: min(8, 16 // out_bytes)
   f32_epilogue: out_dtype not in ('f64', 'i32')
+  # `any` has them all, and so has an epilogue that the spec declares.
+  has_all_activations: epilogue not in ('none', 'linear', 'bias', 'scale', 'relu', 'gelu', 'silu')
 
 rules:
   out_type:
     check: (out_dtype == 'f64') == (dtype == 'f64') and (out_dtype != 'i32' or dtype == 'i8')
     why: f64 output goes with f64 input, and i32 output needs i8 input
+  float8_out:
+    check: out_dtype not in ('f8', 'bf8') or target.fp8 != 'none'
+    why: the target has no 8-bit floats
   smooth_activation:
     check: f32_epilogue or epilogue not in ('gelu', 'silu')
     why: GELU and SiLU are computed in f32, so f64 and i32 outputs do not offer them
@@ -32,9 +37,9 @@ requires:
   activation:
     check: >
       activation == 0
-      or activation == 1 and epilogue in ('relu', 'any')
-      or activation == 2 and (f32_epilogue and epilogue in ('gelu', 'any'))
-      or activation == 3 and (f32_epilogue and epilogue in ('silu', 'any'))
+      or activation == 1 and (epilogue == 'relu' or has_all_activations)
+      or activation == 2 and (f32_epilogue and (epilogue == 'gelu' or has_all_activations))
+      or activation == 3 and (f32_epilogue and (epilogue == 'silu' or has_all_activations))
     why: the instance's epilogue lacks this activation; f64 and i32 outputs offer only ReLU
 
 launch:

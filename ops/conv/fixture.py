@@ -77,7 +77,10 @@ class ConvFixture(ProductFixture[ConvRow]):
                 view.dtype,
             )
             for matrix, factors, view in zip(
-                matrices, vectors, [*self.inputs, self.output], strict=True
+                matrices,
+                vectors,
+                [*self.inputs, self.output._replace(dtype=self._band_dtype)],
+                strict=True,
             )
         )
         return [self._upload(each.whole()) for each in inputs], result.bands()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tilewright.errors import InvalidProblem
 from tilewright.run.arrays import Array
 from tilewright.run.operation import Instance, Launcher
 from tilewright.run.problems import (
@@ -19,6 +20,7 @@ Padding = int | str | Sequence[PerAxis]
 
 def conv_fwd(
     launch: Launcher,
+    /,
     x: Array,
     w: Array,
     stride: PerAxis = 1,
@@ -75,6 +77,7 @@ def _convolve(
     first: Array,
     second: Array,
     geometry: tuple[Any, ...],
+    /,
     *,
     out: Array | None = None,
     instance: str | Instance | None = None,
@@ -86,8 +89,12 @@ def _convolve(
     tf32: bool = False,
     deterministic: bool = True,
     splits: int = 0,
+    epilogue: str | None = None,
+    **inputs: Any,
 ) -> Array:
+    if epilogue is not None and op != "conv_fwd":
+        raise InvalidProblem(f"{op} takes no epilogue of the spec; only conv_fwd does")
     fused = (float(alpha), float(beta), activation, out_dtype, tf32, deterministic, splits)
     options = ConvOptions._make((op, *hashable(geometry), *fused))
     arrays = (first, second, out, bias)
-    return launch(conv_problems, arrays, options, instance, (alpha, beta))
+    return launch(conv_problems, arrays, options, instance, (alpha, beta), epilogue, inputs)

@@ -3,6 +3,10 @@ version: 1
 name: conv
 ops:
   conv_fwd:
+    epilogues:
+      taken_names:
+        - x, w, stride, padding, dilation, groups, out, instance, alpha, beta, bias, activation
+        - epilogue, out_dtype, tf32, deterministic, splits
   conv_bwd_data:
   conv_bwd_weight:
 variants:

@@ -52,7 +52,9 @@ class ConvPlan {
                               {1}}};
     inputs[2].validate();
     char* next = static_cast<char*>(workspace);
-    const Regions regions = check_buffers(inputs, 3, result, {next, next + workspace_bytes()});
+    const Region scratch{next, next + workspace_bytes()};
+    Regions regions = check_buffers(inputs, 3, result, scratch);
+    epilogue_inputs(conv_, problem_).check_buffers(scratch, regions);
     Queue queue(kernel_, stream);
     queue.regions = regions;
 
@@ -162,12 +164,12 @@ class ConvPlan {
     if (uses_tma()) {
       ConvTmaArgs gathering = phase.tma_arguments(args, queue.backend());
       const int64_t resident = queue.backend().compute_units() * schedule_.resident_blocks;
-      queue.launch(kernel_, smaller(blocks, resident - resident % schedule_.cluster), gathering);
+      launch(queue, kernel_, smaller(blocks, resident - resident % schedule_.cluster), gathering);
     } else if (schedule_.tile_width) {
       ConvPatchArgs patches = phase.patch_arguments(args);
-      queue.launch(kernel_, blocks, patches);
+      launch(queue, kernel_, blocks, patches);
     } else {
-      queue.launch(kernel_, blocks, args);
+      launch(queue, kernel_, blocks, args);
     }
     if (args.partials) finish(queue, args);
   }
@@ -187,7 +189,17 @@ class ConvPlan {
       args.lanes *= 2;
     }
     args.result_takes_vectors = problem_.result().alignment() >= vector;
-    queue.launch(helper, ceil_div<int64_t>(outputs, helper.threads / args.lanes), args);
+    launch(queue, helper, ceil_div<int64_t>(outputs, helper.threads / args.lanes), args);
+  }
+
+  // The axes are those of ConvView::tensor. A depthwise kernel's columns are the groups.
+  template <class Args>
+  void launch(Queue& queue, const Kernel& kernel, int64_t blocks, Args& args) const {
+    if (!family_of(kernel_).epilogue) return queue.launch(kernel, blocks, args);
+    const bool across_groups = is_depthwise() && &kernel == &kernel_;
+    const KernelAxes axes{{3, 4, 5, 1}, across_groups ? 0 : 2, across_groups ? -1 : 0};
+    WithEpilogue<Args> extended{args, epilogue_inputs(conv_, problem_).arguments(axes)};
+    queue.launch(kernel, blocks, extended);
   }
 
   const Kernel& kernel_;
@@ -206,6 +218,8 @@ std::vector<Input> conv_inputs(const tw_problem& problem) {
                             {offsetof(tw_conv, w), p.w.tensor().region()},
                             {offsetof(tw_conv, y), p.y.tensor().region()}};
   inputs.erase(inputs.begin() + (&p.result() == &p.x ? 0 : &p.result() == &p.w ? 1 : 2));
+  for (const Input& input : epilogue_inputs(as_conv(problem), p).streamed())
+    inputs.push_back(input);
   return inputs;
 }
 

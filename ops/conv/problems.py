@@ -14,6 +14,7 @@ from tilewright.run.arrays import Shape, View, dense_strides
 from tilewright.run.problems import (
     ACTIVATIONS,
     Problem,
+    ResultAxes,
     check_vector,
     header_of,
     index_of,
@@ -55,6 +56,11 @@ class Window(NamedTuple):
 def channels_last_strides(shape: Shape) -> Shape:
     outer, *spatial, channel = dense_strides((shape[0], *shape[2:], shape[1]))
     return (outer, channel, *spatial)
+
+
+def along(spatial_rank: int) -> str:
+    """As ResultAxes has it: a pixel is a row, and a channel a column."""
+    return "rc" + "r" * spatial_rank
 
 
 def _whole(name: str, value: Any, least: int, bits: int = 31) -> int:
@@ -155,6 +161,7 @@ def conv_problems(
 
     features, channels = shapes["w"][0] // groups, shapes["w"][1]
     strides, dilations, left_pads, right_pads = zip(*windows, strict=True)
+    axes = ResultAxes(along(len(windows)), lambda _, v: (v.strides[1] * features, *v.strides))
     for result in [out] if out else _results((first, second), shape, out_dtype):
         x, w, y = ((first, second, result)[roles.index(role)].strides for role in "xwy")
         problem = c_type("tw_conv")(
@@ -176,4 +183,4 @@ def conv_problems(
             activation=activation,
             spatial_rank=len(windows),
         )
-        yield Problem.of(problem, (*roles, "bias"), [(2, result)])
+        yield Problem.of(problem, (*roles, "bias"), [(2, result)], axes)

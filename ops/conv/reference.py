@@ -11,18 +11,18 @@ import numpy
 
 from tilewright.run.arrays import Shape, View, dense_strides
 from tilewright.run.library import Instance, Library
+from tilewright.verify.epilogue import LAYOUTS, EpilogueCase
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import (
     Reals,
     adds_inexactly,
-    compare,
     integer_drift,
     product_error,
     sample,
 )
 
 from ..gemm.reference import ACTIVATE, longest_random_k
-from .problems import ROLES, Window, channels_last_strides
+from .problems import ROLES, Window, along, channels_last_strides
 
 _MOST_COMPUTE_UNITS = 304  # of any built-in target
 
@@ -95,7 +95,7 @@ def conv_reference(op: str, shape: ConvShape, inputs: Mapping[str, Reals]) -> Re
     return result.reshape(shape.shapes[role])
 
 
-def call_conv(library: Library, op: str, shape: ConvShape, *inputs: Any, **keywords: Any) -> Any:
+def call_conv(library: Library, op: str, shape: ConvShape, /, *inputs: Any, **keywords: Any) -> Any:
     result_shape = () if op == "conv_fwd" else (shape.shapes[ROLES[op][2]],)
     return getattr(library, op)(*inputs, *result_shape, **shape.keywords, **keywords)
 
@@ -109,6 +109,7 @@ class ConvCase:
     activation: str | None = None
     gaps: int = 0  # unused channels in each tensor
     shift: int = 0  # elements between an aligned address and each tensor
+    inputs: str = "usual"  # how those of a spec's epilogue lie
 
     def run(self, library: Library, instance: Instance, seed: int = 0) -> None:
         random, op = numpy.random.default_rng(seed), instance.op
@@ -121,27 +122,6 @@ class ConvCase:
         first, second, old = (sample(random, view.shape, view.dtype, self.exact) for view in views)
         alpha, beta = (1.0, 0.0) if self.fusion == "none" else (0.125, -0.5)
         bias = sample(random, old.shape[1:2], out_dtype, self.exact)
-
-        with Arena(library, instance.target) as arena:
-            out = GuardedArray(arena, views[2], old if beta else None, self.shift)
-            keywords: dict[str, Any] = {"bias": arena.put(bias)} if self.fusion == "bias" else {}
-            if self.activation:
-                keywords["activation"] = self.activation
-            call_conv(
-                *(library, op, self.shape),
-                arena.put(first, views[0].strides, self.shift),
-                arena.put(second, views[1].strides, self.shift),
-                out=out,
-                instance=instance,
-                alpha=alpha,
-                beta=beta,
-                tf32=dtype.name == "tf32",
-                deterministic=instance.params.get("write") != "atomic",
-                splits=self.splits,
-                **keywords,
-            )
-            arena.check_guards()
-            actual = out.get()
 
         inputs = {
             r: a.astype(numpy.float64) for r, a in zip(ROLES[op], (first, second), strict=False)
@@ -160,7 +140,30 @@ class ConvCase:
             bound = (bound or 0) if self.exact else size * product_error(terms, dtype, inexact)
             if self.fusion != "none" or self.activation:
                 bound = 1.2 * (bound + 8 * 2.0**-23 * (size + abs(added) + abs(offset)))
-        compare(actual, reference, bound, out_dtype)
+
+        axes = along(len(self.shape.lengths))
+        last = EpilogueCase(library, instance, random, reference, views[2], axes, self.inputs)
+        with Arena(library, instance.target) as arena:
+            out = GuardedArray(arena, views[2], old if beta else None, self.shift)
+            keywords: dict[str, Any] = {"bias": arena.put(bias)} if self.fusion == "bias" else {}
+            if self.activation:
+                keywords["activation"] = self.activation
+            call_conv(
+                *(library, op, self.shape),
+                arena.put(first, views[0].strides, self.shift),
+                arena.put(second, views[1].strides, self.shift),
+                out=out,
+                instance=instance,
+                alpha=alpha,
+                beta=beta,
+                tf32=dtype.name == "tf32",
+                deterministic=instance.params.get("write") != "atomic",
+                splits=self.splits,
+                **keywords,
+                **last.keywords(arena, self.shift),
+            )
+            arena.check_guards()
+            last.compare(out.get(), bound)
 
 
 def cases(library: Library, instance: Instance) -> Iterator[ConvCase]:
@@ -207,7 +210,8 @@ def cases(library: Library, instance: Instance) -> Iterator[ConvCase]:
         yield ConvCase(shape(images, 1, 8, 8, (9, 8), (1, 1), plain, plain))
 
     dtype, _ = library.dtypes_of(instance)
-    epilogue = str(instance.params.get("epilogue", "none"))
+    is_declared = library.epilogue_of(instance) is not None
+    epilogue = "any" if is_declared else str(instance.params.get("epilogue", "none"))
     fusion = "linear" if for_weights else epilogue if epilogue in ("none", "linear") else "bias"
     activations = (
         [] if for_weights else [a for a in ("relu", "gelu", "silu") if epilogue in (a, "any")]
@@ -220,6 +224,8 @@ def cases(library: Library, instance: Instance) -> Iterator[ConvCase]:
         assert small.terms(instance.op) <= longest_random_k(dtype)
         random = ConvCase(small, exact=False)
         yield random
+        for inputs in LAYOUTS[1:] if is_declared else ():
+            yield ConvCase(replace(small, batch=2), inputs=inputs)
         if epilogue != "none":
             yield replace(random, fusion=fusion, splits=2 if small.channels > 1 else 0)
         for activation in activations:

@@ -14,7 +14,7 @@ from tilewright.run.arrays import View
 from tilewright.run.problems import Problem
 from tilewright.workload.rows import CommonFields, StructRow
 
-from .problems import ROLES, ConvOptions, conv_problems
+from .problems import ROLES, ConvOptions, along, conv_problems
 from .reference import ConvShape, layout_strides
 
 DIRECTIONS = ("fwd", "bwd_data", "bwd_weight")
@@ -29,6 +29,10 @@ class ConvRow(StructRow):
 
     def __post_init__(self) -> None:
         self.check_tensors(*self.shape.shapes.values())
+
+    @property
+    def along(self) -> str:
+        return along(len(self.shape.lengths))
 
     @property
     def variant(self) -> dict[str, str]:

@@ -23,7 +23,7 @@ class GemmFixture(ProductFixture[GemmRow]):
 
     @cached_property
     def _exact(self) -> tuple[list[int], list[Band]]:
-        row, out = self._row, self.output.dtype
+        row, out = self._row, self._band_dtype
         periods = (251, 241) if row.k <= 1 << 16 else (13, 11)
         seeds = [self._small_integers(period, row.k) for period in periods]
         # Which of its seed's rows each row of A and column of B is, for each matrix of the batch.

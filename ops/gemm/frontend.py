@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tilewright.c_interface import CONSTANTS, c_type
@@ -14,6 +15,7 @@ from tilewright.run.operation import Instance, Launcher
 from tilewright.run.problems import (
     ACTIVATIONS,
     Problem,
+    ResultAxes,
     check_vector,
     header_of,
     index_of,
@@ -35,6 +37,7 @@ class GemmOptions(NamedTuple):
 
 def gemm(
     launch: Launcher,
+    /,
     a: Array,
     b: Array,
     *,
@@ -50,13 +53,18 @@ def gemm(
     tf32: bool = False,
     deterministic: bool = True,
     splits: int = 0,
+    epilogue: str | None = None,
+    **inputs: Any,
 ) -> Array:
-    """activation(alpha * row_scale[:, None] * column_scale * (a @ b) + beta * out + bias)"""
+    """activation(alpha * row_scale[:, None] * column_scale * (a @ b) + beta * out + bias)
+
+    An `epilogue` of the spec then takes that as its x, and its `inputs` by their names.
+    """
     options = GemmOptions(
         float(alpha), float(beta), activation, out_dtype, tf32, deterministic, splits
     )
     arrays = (a, b, out, bias, row_scale, column_scale)
-    return launch(gemm_problems, arrays, options, instance, (alpha, beta))
+    return launch(gemm_problems, arrays, options, instance, (alpha, beta), epilogue, inputs)
 
 
 def _batch_shape(a: View, b: View) -> Shape:
@@ -112,6 +120,7 @@ def gemm_problems(
         CONSTANTS["TW_GEMM"], dtype, out_dtype, options.deterministic, options.splits
     )
 
+    axes = ResultAxes("b" * len(batch) + "rc", partial(_matrix_strides, batch=batch))
     by_rows = dense_strides(shape)
     by_columns = (*by_rows[:-2], 1, max(m, 1))
     for output in [out] if out else [View(shape, s, out_dtype) for s in (by_rows, by_columns)]:
@@ -128,4 +137,4 @@ def gemm_problems(
             beta=options.beta,
             activation=activation,
         )
-        yield Problem.of(problem, _POINTERS, [(2, output)])
+        yield Problem.of(problem, _POINTERS, [(2, output)], axes)

@@ -2,6 +2,10 @@
 version: 1
 ops:
   gemm:
+    epilogues:
+      taken_names:
+        - a, b, out, instance, alpha, beta, bias, row_scale, column_scale, activation, epilogue
+        - out_dtype, tf32, deterministic, splits
 variants:
   layout: [rrr, crr, rcr, ccr, rrc, crc, rcc, ccc]
 

@@ -1,6 +1,7 @@
 // A GEMM is up to four launches: repack A, repack B, multiply, and finish.
 #include <cstddef>
 
+#include "epilogue.hpp"
 #include "error.hpp"
 #include "expression.hpp"
 #include "gemm/planner/operands.hpp"
@@ -24,6 +25,10 @@ int fusion_of(const tw_gemm& g) {
 
 int64_t whole_cache_lines(int64_t bytes) {
   return expression::multiply(expression::ceil_div(bytes, 128), 128);
+}
+
+EpilogueInputs epilogue_inputs(const tw_gemm& g, const Tensor& c) {
+  return {g.problem, c, {Along::rows, Along::columns, Along::batch}, {0, 1, 2}};
 }
 
 class GemmPlan {
@@ -72,8 +77,10 @@ class GemmPlan {
   void enqueue(void* workspace, void* stream) const {
     if (tensors_.c.empty()) return;
     char* next = static_cast<char*>(workspace);
-    const Regions regions = check_buffers(tensors_.inputs, GemmTensors::kInputs, tensors_.c,
-                                          {next, next + workspace_bytes()});
+    const Region scratch{next, next + workspace_bytes()};
+    Regions regions = check_buffers(tensors_.inputs, GemmTensors::kInputs, tensors_.c, scratch);
+    const EpilogueInputs epilogue = epilogue_inputs(gemm_, tensors_.c);
+    epilogue.check_buffers(scratch, regions);
     Queue queue(kernel_, stream);
     queue.regions = regions;
 
@@ -92,7 +99,7 @@ class GemmPlan {
       multiply_by_tma(queue, a, b, output);
     } else {
       GemmArgs args{0, gemm_.k, a.arg(), b.arg(), output};
-      queue.launch(kernel_, schedule_.blocks, args);
+      launch(queue, kernel_, schedule_.blocks, args);
     }
     if (whole.partials) finish(queue, whole, partial_sets());
   }
@@ -107,7 +114,7 @@ class GemmPlan {
   // Atomic adds go straight to C unless that would round or activate a partial sum.
   bool adds_into_c() const {
     const tw_dtype out = gemm_.problem.out_dtype;
-    if (gemm_.activation != TW_IDENTITY) return false;
+    if (gemm_.activation != TW_IDENTITY || family_of(kernel_).epilogue) return false;
     if (out == TW_F32 || out == TW_F64) return true;
     if (gemm_.bias || (gemm_.beta != 0 && gemm_.beta != 1)) return false;
     return out == TW_I32 ? !is_scaled(gemm_) : schedule_.splits == 1;
@@ -175,15 +182,17 @@ class GemmPlan {
     (flipped ? args.a : args.b) = {u32(schedule_.box_lines_b), b.matrices > 1};
     describe_to_tma(queue, flipped ? args.b_map : args.a_map, a, schedule_.box_lines_a);
     describe_to_tma(queue, flipped ? args.a_map : args.b_map, b, schedule_.box_lines_b);
-    // TMA clips a store only to whole 16 bytes, and its strides are under 2^40 bytes.
+    // TMA clips a store only to whole 16 bytes, and its strides are under 2^40 bytes. A patch of
+    // one-byte elements is narrower than its box.
     const int64_t grain = 16 / c_.element_bytes;
-    args.has_c_map = !output.partials && c_.alignment() >= grain && c_.length % grain == 0 &&
-                     u64(c_.batch_stride | c_.pitch) < u64{1} << 36;
+    args.has_c_map = !output.partials && c_.element_bytes > 1 && c_.alignment() >= grain &&
+                     c_.length % grain == 0 && u64(c_.batch_stride | c_.pitch) < u64{1} << 36;
     args.c_vector = alignment_of(c_.alignment() | c_.length);
     if (args.has_c_map) describe_to_tma(queue, args.c_map, c_, 16);
 
     const int64_t resident = queue.backend().compute_units() * schedule_.resident_blocks;
-    queue.launch(kernel_, smaller(schedule_.blocks, resident - resident % schedule_.cluster), args);
+    launch(queue, kernel_, smaller(schedule_.blocks, resident - resident % schedule_.cluster),
+           args);
   }
 
   OutputArgs output_args(void* partials) const {
@@ -215,7 +224,16 @@ class GemmPlan {
     const Kernel& helper = helper_of(kernel_, wide ? kGemmWideFinish : kGemmFinish);
     GemmFinishArgs args{0, c_.column_major ? transposed(output) : output};
     args.output.splits = sets;
-    queue.launch(helper, schedule_of<GemmSchedule>(helper, &facts_).blocks, args);
+    launch(queue, helper, schedule_of<GemmSchedule>(helper, &facts_).blocks, args);
+  }
+
+  // Kernels write along rows, so a column-major C swaps an epilogue's rows and columns too.
+  template <class Args>
+  void launch(Queue& queue, const Kernel& kernel, int64_t blocks, Args& args) const {
+    if (!family_of(kernel_).epilogue) return queue.launch(kernel, blocks, args);
+    const KernelAxes axes{{-1, -1, -1, c_.column_major}, !c_.column_major, 2};
+    WithEpilogue<Args> extended{args, epilogue_inputs(gemm_, tensors_.c).arguments(axes)};
+    queue.launch(kernel, blocks, extended);
   }
 
   const Kernel& kernel_;
@@ -232,6 +250,7 @@ void validate_gemm(const tw_problem& problem) {
   const GemmTensors tensors(g);
   for (const Tensor& input : tensors.inputs) input.validate();
   tensors.c.validate_as_output();
+  epilogue_inputs(g, tensors.c).validate();
   if (static_cast<unsigned>(g.activation) > TW_SILU) {
     fail(TW_INVALID, "%d is not a tw_activation", g.activation);
   }
@@ -250,8 +269,10 @@ Line describe_gemm(const tw_problem& problem) {
 
 std::vector<Input> gemm_inputs(const tw_problem& problem) {
   const GemmTensors tensors(as_gemm(problem));
-  return {{offsetof(tw_gemm, a), tensors.a().region()},
-          {offsetof(tw_gemm, b), tensors.b().region()}};
+  std::vector<Input> inputs = epilogue_inputs(as_gemm(problem), tensors.c).streamed();
+  inputs.push_back({offsetof(tw_gemm, a), tensors.a().region()});
+  inputs.push_back({offsetof(tw_gemm, b), tensors.b().region()});
+  return inputs;
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy
@@ -12,12 +12,14 @@ import numpy
 from tilewright.dtypes import DTYPES, Dtype
 from tilewright.errors import Unsupported
 from tilewright.run.arrays import Shape, View
+from tilewright.run.epilogue import with_usual_inputs
 from tilewright.run.library import Instance, Library
+from tilewright.verify.epilogue import LAYOUTS, EpilogueCase
+from tilewright.verify.formula import gelu
 from tilewright.verify.guarded import Arena, GuardedArray
 from tilewright.verify.numerics import (
     Reals,
     adds_inexactly,
-    compare,
     integer_drift,
     product_error,
     sample,
@@ -28,7 +30,7 @@ from .frontend import GemmOptions, gemm_problems
 ACTIVATE: dict[str | None, Callable[[Reals], Any]] = {
     None: lambda x: x,
     "relu": lambda x: numpy.maximum(x, 0),
-    "gelu": lambda x: x * numpy.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2)) / 2,
+    "gelu": gelu,
     "silu": lambda x: x * (1 + numpy.tanh(x / 2)) / 2,
 }
 _FUSIONS = ("none", "linear", "bias", "scale")
@@ -57,6 +59,7 @@ class GemmCase:
     activation: str | None = None
     shift: int = 0  # elements between an aligned address and each matrix
     accumulate: bool = False  # beta is 1, which atomic instances treat apart
+    inputs: str = "usual"  # how those of a spec's epilogue lie
 
     def views(self, layout: str, dtype: Dtype, out_dtype: Dtype) -> list[View]:
         shapes = [(self.m, self.k), (self.k, self.n), (self.m, self.n)]
@@ -84,25 +87,7 @@ class GemmCase:
             extras["row_scale"] = sample(random, (self.m,), DTYPES["f32"], False) / 8
             extras["column_scale"] = sample(random, (self.n,), DTYPES["f32"], False)
 
-        with Arena(library, instance.target) as arena:
-            out = GuardedArray(arena, views[2], c if beta else None, self.shift)
-            on_device: dict[str, Any] = {name: arena.put(array) for name, array in extras.items()}
-            library.gemm(
-                arena.put(a, views[0].strides, self.shift),
-                arena.put(b, views[1].strides, self.shift),
-                out=out,
-                instance=instance,
-                alpha=alpha,
-                beta=beta,
-                activation=self.activation,
-                tf32=dtype.name == "tf32",
-                deterministic=False,
-                splits=self.splits,
-                **on_device,
-            )
-            arena.check_guards()
-            actual = out.get()
-
+        left, right, old = a, b, c
         a, b, c = (array.astype(numpy.float64) for array in (a, b, c))
         wide: dict[str, Any] = {name: array.astype(numpy.float64) for name, array in extras.items()}
         scale = alpha * numpy.outer(wide.get("row_scale", 1), wide.get("column_scale", 1))
@@ -118,15 +103,38 @@ class GemmCase:
             terms = abs(scale) * (abs(a) @ abs(b)) + abs(beta * c) + abs(bias)
             epsilon = 2.0**-52 if out_dtype.name in ("f64", "i32") else 2.0**-23
             bound = 1.2 * ((0 if bound is None else bound) + (8 + self.splits) * epsilon * terms)
-        compare(actual, reference, bound, out_dtype)
+
+        last = EpilogueCase(library, instance, random, reference, views[2], "brc", self.inputs)
+        with Arena(library, instance.target) as arena:
+            out = GuardedArray(arena, views[2], old if beta else None, self.shift)
+            on_device: dict[str, Any] = {name: arena.put(array) for name, array in extras.items()}
+            library.gemm(
+                arena.put(left, views[0].strides, self.shift),
+                arena.put(right, views[1].strides, self.shift),
+                out=out,
+                instance=instance,
+                alpha=alpha,
+                beta=beta,
+                activation=self.activation,
+                tf32=dtype.name == "tf32",
+                deterministic=False,
+                splits=self.splits,
+                **on_device,
+                **last.keywords(arena, self.shift),
+            )
+            arena.check_guards()
+            last.compare(out.get(), bound)
 
 
 def _accepts(library: Library, instance: Instance, case: GemmCase) -> bool:
     dtype, out_dtype = library.dtypes_of(instance)
     views = case.views(str(instance.params["layout"]), dtype, out_dtype)
     problem = next(gemm_problems([*views, None, None, None], GemmOptions(deterministic=False)))
+    packed = problem.at([0] * 6)
+    if epilogue := library.epilogue_of(instance):
+        packed = with_usual_inputs(packed, epilogue)
     try:
-        library.runtime.workspace_bytes(library.number_of(instance), problem.at([0] * 6))
+        library.runtime.workspace_bytes(library.number_of(instance), packed)
     except Unsupported:
         return False
     return True
@@ -154,6 +162,10 @@ def cases(library: Library, instance: Instance) -> Iterator[GemmCase]:
     yield GemmCase(2 * tile_m - m, max(n, tile_n - n), depth, exact=False, splits=1)
 
     epilogue = str(instance.params.get("epilogue", "none"))
+    if library.epilogue_of(instance):
+        epilogue = "any"
+        for inputs, splits in product(LAYOUTS[1:], (1, 2)):
+            yield GemmCase(32 + m, 64 + n, 2 * tile_k, batch=2, splits=splits, inputs=inputs)
     fusion = epilogue if epilogue in _FUSIONS else "scale"
     fused = GemmCase(16 + m, 32 + n, 2 * tile_k, exact=False, batch=2, fusion=fusion)
     if epilogue != "none":

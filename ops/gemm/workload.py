@@ -34,6 +34,10 @@ class GemmRow(StructRow):
         self.check_tensors(*((self.batch, *matrix) for matrix in matrices))
 
     @property
+    def along(self) -> str:
+        return "brc"
+
+    @property
     def variant(self) -> dict[str, str]:
         return {"layout": self.layout}
 

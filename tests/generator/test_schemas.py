@@ -161,7 +161,9 @@ def test_the_schema_and_the_parser_know_the_same_keys(kind, monkeypatch):
     monkeypatch.setattr(document.Node, "fields", recording_fields)
     monkeypatch.setattr(spec if kind == "spec" else family_file, "read_document", recording_read)
     if kind == "spec":
-        read = spec.read_spec(Path(write("s.yaml", edited(SPEC, "128", "{min: 1, max: 99}"))))
+        text = edited(SPEC, "128", "{min: 1, max: 99}")
+        text += "epilogues: {add: {inputs: {r: {kind: row}}, result: x + r}}\n"
+        read = spec.read_spec(Path(write("s.yaml", text)))
         families = read.catalog.of_op("gemm")
     else:
         monkeypatch.setattr(family_file, "_built_in_part", recording_read)

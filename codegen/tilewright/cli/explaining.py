@@ -116,6 +116,7 @@ def _planners(
     from tilewright.fitting.explain import planners_in
     from tilewright.fitting.planners import planners_of
     from tilewright.model.document import split_words
+    from tilewright.model.epilogue import epilogues_of
     from tilewright.workload.defaults import defaults_of_library
 
     if source.is_dir():
@@ -124,7 +125,8 @@ def _planners(
         planners = {
             name: planner for name, planner in planners_in(source).items() if name in wanted
         }
-        yield planners, defaults_of_library(rows, _declarations(source))
+        epilogues = epilogues_of(manifest.read_manifest(source / manifest.FILE)).values()
+        yield planners, defaults_of_library(rows, _declarations(source), epilogues)
         return
     selection = select_from(source, targets)
     if foreign := [family for family in selection.families() if not family.template]:
@@ -139,7 +141,10 @@ def _planners(
     with planners_of(selection) as of_spec:
         instances = (each for target in selection.points for each in selection.instances(target))
         forms = ({"op": i.family.constants["op"], "params": i.params} for i in instances)
-        yield of_spec, defaults_of_library(forms, _declarations(source))
+        yield (
+            of_spec,
+            defaults_of_library(forms, _declarations(source), selection.spec.catalog.epilogues),
+        )
 
 
 def _explain_workload(

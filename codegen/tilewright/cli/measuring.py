@@ -50,11 +50,14 @@ def _measuring_options(command: Command) -> Command:
 def _read_rows(directory: Path, workload: Path, dtype: str | None) -> list[WorkloadRow]:
     from tilewright import manifest
     from tilewright.declaration import declarations_of
+    from tilewright.model.epilogue import epilogues_of
     from tilewright.workload.defaults import defaults_of_library
     from tilewright.workload.files import read_workload
 
     library = manifest.read_runnable(directory)
-    defaults = defaults_of_library(library["instances"], declarations_of(library).values())
+    defaults = defaults_of_library(
+        library["instances"], declarations_of(library).values(), epilogues_of(library).values()
+    )
     if dtype:
         defaults = replace(defaults, axes={**defaults.axes, "dtype": [dtype]})
     return read_workload(workload, defaults, note=note)

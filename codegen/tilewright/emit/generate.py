@@ -11,7 +11,7 @@ from tilewright.emit import census
 from tilewright.emit.folder import Folder
 from tilewright.emit.kernels import Kernel, Shard, TargetKernels
 from tilewright.emit.planners import custom_sources, host_sources, render_planners
-from tilewright.emit.table import declarations_in, ops_in, render_table
+from tilewright.emit.table import declarations_in, epilogues_in, ops_in, render_table
 from tilewright.emit.templates import render
 from tilewright.space.selection import Selection
 
@@ -34,8 +34,10 @@ def render_native_sources(selection: Selection) -> dict[str, bytes]:
     planners, custom = render_planners(ops), custom_sources(ops)
     files |= {f"src/{name}": text for name, text in planners.items()}
     files |= {f"src/ops/{name}": text for name, text in custom.items()}
+    kernels = (kernel for each in targets for kernel in each.instances)
+    fused = dict.fromkeys((k.instance.family.op, k.epilogue) for k in kernels if k.epilogue)
     files[f"src/include/{spec.name}.h"] = render(
-        "library.h.j2", name=spec.name, declarations=declarations
+        "library.h.j2", name=spec.name, declarations=declarations, epilogues=fused
     )
     planner_texts = [*planners.values(), *(custom[n] for n in host_sources(ops) if n in custom)]
     files["src/library.cmake"] = render(
@@ -97,6 +99,7 @@ def _manifest(name: str, source_id: str, targets: Sequence[TargetKernels]) -> ma
             for each in targets
         ],
         "own_ops": [op.to_json() for op in declarations_in(targets)],
+        "epilogues": {each.name: each.to_json() for each in epilogues_in(targets)},
         "instances": [_row(kernel) for each in targets for kernel in each.instances],
         "helpers": [_row(kernel) for each in targets for kernel in each.helpers],
     }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from tilewright.emit.arguments import enclosed
+from tilewright.emit.formula import arguments_of, formula_source
 from tilewright.emit.host_code import HostCode
 from tilewright.emit.line_marks import with_line_directives
 from tilewright.emit.shards import shard_by_hash
@@ -14,6 +15,7 @@ from tilewright.emit.templates import Template
 from tilewright.errors import SpecError, unknown
 from tilewright.model.axis import Value
 from tilewright.model.catalog import Catalog
+from tilewright.model.epilogue import AXIS, Epilogue
 from tilewright.model.family import Family
 from tilewright.model.op import Op
 from tilewright.model.op_file import MAX_HELPERS
@@ -37,6 +39,10 @@ class Kernel:
         op = self.instance.family.op
         found = [self.helpers.get(role) for role in (op.helpers if op else ())]
         return found + [None] * (MAX_HELPERS - len(found))
+
+    @property
+    def epilogue(self) -> Epilogue | None:
+        return self.instance.family.epilogue_of(self.instance.params)
 
     @property
     def dynamic_lds_bytes(self) -> int:
@@ -88,9 +94,20 @@ class FamilyEmitter:
                 f"{instance_id} has {lds_bytes} bytes of LDS, and {target.name} allows "
                 f"{target.lds_bytes}; add a rule that says so",
             )
-        values = {**params, **family.constants, "id": instance_id, "target": target}
+        values: dict[str, object] = {
+            **params,
+            **family.constants,
+            "id": instance_id,
+            "target": target,
+        }
         values.update(zip(self._shown, results, strict=False))
+        epilogue = family.epilogue_of(params)
+        values.setdefault("arguments_of", partial(arguments_of, instance_id if epilogue else None))
+        if epilogue:  # it follows all of the built-in one
+            values[AXIS] = "any"
         source = self._template.render(values)
+        if epilogue:
+            source = formula_source(epilogue, instance_id, str(params["out_dtype"])) + source
         if family.op and family.op.declared:
             source = enclosed(source, family.op, instance)
         source = with_line_directives(source, instance_id)
@@ -120,7 +137,7 @@ class TargetKernels:
         self.target = target
         self._catalog = catalog
         self._helpers: dict[str, Kernel] = {}
-        self._helper_by_use: dict[tuple[Family, str, tuple[Value, ...]], Kernel] = {}
+        self._helper_by_use: dict[tuple[Family, str, tuple[Value, ...], object], Kernel] = {}
         self.instances = [self._with_helpers(instance) for instance in instances]
         self.helpers = [self._helpers[name] for name in sorted(self._helpers)]
         self.shards = self._shard()
@@ -136,18 +153,28 @@ class TargetKernels:
         for role, evaluate in emitter.helper_values.items():
             values = evaluate(self.target, instance.params)
             if values[0]:
-                key = (family, role, values)
+                key = (family, role, values, kernel.epilogue)
                 if key not in self._helper_by_use:
-                    self._helper_by_use[key] = self._helper(family, role, values[1:])
+                    self._helper_by_use[key] = self._helper(
+                        family, role, values[1:], kernel.epilogue
+                    )
                 kernel.helpers[role] = self._helper_by_use[key]
         return kernel
 
-    def _helper(self, user: Family, role: str, values: tuple[Value, ...]) -> Kernel:
+    def _helper(
+        self, user: Family, role: str, values: tuple[Value, ...], epilogue: Epilogue | None
+    ) -> Kernel:
         use = user.helpers[role]
         family = self._catalog.find(use.family, use.place)
         if _structs_of(family) != _structs_of(user):
             raise SpecError(use.place, f"{family.name} is for another op, with other arguments")
         params = dict(zip(use.values, values, strict=True))
+        if epilogue and user.op and user.op.helpers[role] == "after":
+            if not family.epilogues:
+                raise SpecError(use.place, f"{family.name} cannot apply a spec's epilogue")
+            params[AXIS] = epilogue.name
+        if params.keys() <= family.axes.keys():
+            params = family.with_defaults(params)
         if not family.is_helper or params.keys() != family.axes.keys():
             raise SpecError(
                 use.place, f"{family.name} must be a helper, with a value for each axis"

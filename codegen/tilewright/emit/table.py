@@ -11,6 +11,7 @@ from tilewright.emit.planners import planners_for
 from tilewright.emit.templates import render
 from tilewright.errors import SpecError
 from tilewright.manifest import pack_name
+from tilewright.model.epilogue import Epilogue
 from tilewright.model.family import Family
 from tilewright.model.op import Op
 
@@ -31,12 +32,26 @@ def declarations_in(targets: Sequence[TargetKernels]) -> dict[Declaration, Famil
     return {op: found[op] for op in ops}
 
 
+def epilogues_in(targets: Sequence[TargetKernels]) -> list[Epilogue]:
+    found = {kernel.epilogue for target in targets for kernel in target.instances}
+    return sorted(filter(None, found), key=lambda epilogue: epilogue.name)
+
+
+def _family_row(kernel: Kernel) -> tuple[Family, Epilogue | None]:
+    """The planner hands a helper its instance's epilogue."""
+    family = kernel.instance.family
+    return family, None if family.is_helper else kernel.epilogue
+
+
 def render_table(name: str, targets: Sequence[TargetKernels], tuning: str = "") -> bytes:
     kernels = [kernel for target in targets for kernel in target.instances]
     instance_count = len(kernels)
     kernels += [kernel for target in targets for kernel in target.helpers]
     families = sorted({kernel.instance.family for kernel in kernels}, key=lambda f: f.name)
-    family_number = {family: number for number, family in enumerate(families)}
+    family_rows = sorted(
+        set(map(_family_row, kernels)), key=lambda row: (row[0].name, row[1].name if row[1] else "")
+    )
+    family_number = {row: number for number, row in enumerate(family_rows)}
     target_number = {each.target.name: number for number, each in enumerate(targets)}
     kernel_number = {kernel: number for number, kernel in enumerate(kernels)}
 
@@ -59,7 +74,7 @@ def render_table(name: str, targets: Sequence[TargetKernels], tuning: str = "") 
         helpers = kernel.helper_slots
         rows.append(
             f"{{{ids[instance.id]}, {constants[kernel.constants]}, "
-            f"{target_number[instance.target.name]}, {family_number[instance.family]}, "
+            f"{target_number[instance.target.name]}, {family_number[_family_row(kernel)]}, "
             f"{kernel.shard}, {kernel.threads}, {kernel.dynamic_lds_bytes}, "
             f"{', '.join(map(str, signature_of(kernel, keys)))}, "
             f"{{{', '.join(str(kernel_number[h] if h else -1) for h in helpers)}}}}}"
@@ -75,6 +90,8 @@ def render_table(name: str, targets: Sequence[TargetKernels], tuning: str = "") 
         name=name,
         families=[emitter_of(family).host_code for family in families],
         declared=[emitter_of(family).host_code for family in declarations.values()],
+        family_rows=family_rows,
+        epilogues=epilogues_in(targets),
         keys=keys,
         planners=planners_for(ops_in(targets)),
         ids=ids,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tilewright.errors import SpecError, TilewrightError
 from tilewright.model.axis import Value
 from tilewright.model.catalog import Catalog
+from tilewright.model.epilogue import AXIS
 from tilewright.model.family import Box
 from tilewright.model.spec import Choice, Entry, Workload
 from tilewright.text_file import read_lines
@@ -26,24 +27,33 @@ class Signature(NamedTuple):
     op: str
     dtype: str
     out_dtype: str | None
+    epilogue: str | None
 
     def __str__(self) -> str:
-        return f"{self.dtype} {self.op}" + (f" to {self.out_dtype}" if self.out_dtype else "")
+        text = f"{self.dtype} {self.op}" + (f" to {self.out_dtype}" if self.out_dtype else "")
+        return text + (f" with {self.epilogue}" if self.epilogue else "")
 
 
 def signature_of(row: WorkloadRow) -> Signature:
-    return Signature(row.op, row.dtype, row.out_dtype)
+    return Signature(row.op, row.dtype, row.out_dtype, row.epilogue.name if row.epilogue else None)
 
 
 class FitInputs:
     def __init__(self, entry: Entry, workload: Workload, catalog: Catalog) -> None:
         self.entry, self.workload = entry, workload
         self._ops = {family.constants["op"] for family, _ in entry.choices}
+        self._declared = {epilogue.name for epilogue in catalog.epilogues}
         self.rows: list[WorkloadRow] = []
         self.left_out: list[tuple[WorkloadRow, str]] = []
         self.notes: list[str] = []
         declarations = [op.declared for op in catalog.ops.values() if op.declared]
-        defaults = Defaults(self._ops, entry.named, is_entry=True, declarations=declarations)
+        defaults = Defaults(
+            self._ops,
+            entry.named,
+            is_entry=True,
+            declarations=declarations,
+            epilogues=catalog.epilogues,
+        )
         for row in read_workload(workload.path, defaults, workload.place, self.notes.append):
             if reason := self._objection(row):
                 self.left_out.append((row, reason))
@@ -72,6 +82,8 @@ class FitInputs:
             values |= {axis: tuple(each) for axis, each in seen.items()}
             if signature.out_dtype:
                 values["out_dtype"] = (signature.out_dtype,)
+            if signature.epilogue:
+                values[AXIS] = (signature.epilogue,)
             choices = _narrowed(entry.choices, signature.op, values) + [
                 Choice(family, boxes)
                 for family, boxes in measured
@@ -98,6 +110,12 @@ class FitInputs:
         for axis, value in {"dtype": row.dtype, "out_dtype": row.out_dtype, **row.variant}.items():
             if value not in self.entry.named.get(axis, [value]):
                 return f"the entry's `{axis}` lacks {value}; add it, or leave `{axis}` out"
+        named = self.entry.named.get(AXIS)
+        if named and (
+            row.epilogue.name not in named if row.epilogue else {*named} <= self._declared
+        ):
+            wanted = row.epilogue.name if row.epilogue else "any"
+            return f"the entry's `{AXIS}` lacks {wanted}; add it, or leave `{AXIS}` out"
         return None
 
     def _measured(self, catalog: Catalog) -> list[Choice]:

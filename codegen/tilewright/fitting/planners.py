@@ -46,10 +46,11 @@ class Planner:
 
     def problem(self, row: WorkloadRow, atomics: bool) -> bytes:
         """Raises Unsupported if the target lacks one of its types, or the library its op."""
-        if row.dtype in ("f8", "bf8") and self._fp8 == "none":
-            raise Unsupported(f"this target has no {row.dtype}")
+        for dtype in (row.dtype, row.out_dtype):
+            if dtype in ("f8", "bf8") and self._fp8 == "none":
+                raise Unsupported(f"this target has no {dtype}")
         try:
-            problem = row.problem(self._fp8, atomics, self.runtime).packed()
+            problem = row.with_epilogue(row.problem(self._fp8, atomics, self.runtime).packed())
             self.runtime.describe(problem)
         except InvalidProblem as error:
             raise SpecError(row.place, str(error)) from None

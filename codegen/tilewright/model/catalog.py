@@ -8,8 +8,11 @@ from pathlib import Path
 
 from tilewright import paths
 from tilewright.errors import Place, SpecError, TilewrightError, unknown
+from tilewright.model.epilogue import AXIS, Epilogue
+from tilewright.model.epilogue_axis import with_epilogues
 from tilewright.model.family import Family, Params
 from tilewright.model.family_file import FamilySource, sources_in
+from tilewright.model.family_layers import is_promised
 from tilewright.model.op import Op, OpFolder
 from tilewright.model.op_file import built_in_folders, built_in_ops, read_ops
 
@@ -26,13 +29,22 @@ def _built_in_sources(folder: OpFolder | None) -> list[FamilySource]:
 
 @cache
 def _built_in_family(source: FamilySource) -> Family:
-    return source.read(built_in_ops())
+    return _read(source, built_in_ops())
+
+
+def _read(source: FamilySource, ops: dict[str, Op]) -> Family:
+    family = source.read(ops)
+    family.takes_epilogues = is_promised(source.layers, "takes_epilogues")
+    return family
 
 
 class Catalog:
     """A spec's own op hides a built-in one of that name, with its families."""
 
-    def __init__(self, family_files: Named = (), op_folders: Named = ()) -> None:
+    def __init__(
+        self, family_files: Named = (), op_folders: Named = (), epilogues: Iterable[Epilogue] = ()
+    ) -> None:
+        self.epilogues = tuple(epilogues)
         self._custom_ops: dict[str, Op] = {}
         self.custom_folders: list[OpFolder] = []
         for path, place in op_folders:
@@ -42,7 +54,7 @@ class Catalog:
         sources += [source for path, place in family_files for source in sources_in(path, place)]
         self._custom: dict[str, Family] = {}
         for source in sorted(sources, key=lambda source: not source.declares_op):
-            self._add_family(source.read(self.ops))
+            self._add_family(_read(source, self.ops))
 
     @property
     def ops(self) -> dict[str, Op]:
@@ -52,14 +64,14 @@ class Catalog:
         return [*(source.name for source in self._built_in()), *self._custom]
 
     def custom(self) -> list[Family]:
-        return list(self._custom.values())
+        return [with_epilogues(family, self.epilogues) for family in self._custom.values()]
 
     def find(self, name: str, place: Place) -> Family:
         if name in self._custom:
-            return self._custom[name]
+            return with_epilogues(self._custom[name], self.epilogues)
         for source in self._built_in():
             if source.name == name:
-                return _built_in_family(source)
+                return with_epilogues(_built_in_family(source), self.epilogues)
         raise SpecError(place, unknown("family", name, self.names()))
 
     def parse_id(self, text: str) -> tuple[Family, Params]:
@@ -68,9 +80,15 @@ class Catalog:
                 family = self.find(name, Place("ID"))
                 if params := family.parse_id(text):
                     return family, params
+        for epilogue in self.epilogues:
+            if f"_{AXIS}_{epilogue.name}_" in text and not epilogue.is_in(text):
+                raise TilewrightError(
+                    f"{text!r} is for another epilogue of that name; the inputs and the result at "
+                    f"{epilogue.place} give {epilogue.spelling}"
+                )
         raise TilewrightError(
-            f"{text!r} is not an id of {', '.join(self.names())}. For a family of your own, also "
-            "name its spec; `tilewright list SPEC` prints ids."
+            f"{text!r} is not an id of {', '.join(self.names())}. For a family or an epilogue of "
+            "your own, also name its spec; `tilewright list SPEC` prints ids."
         )
 
     def of_op(self, op: str) -> list[Family]:
@@ -78,7 +96,7 @@ class Catalog:
         folders = [] if op in self._custom_ops else [self.ops[op].folder]
         built_in = [_built_in_family(s) for s in self._built_in(folders) if s.op_name == op]
         return [
-            family
+            with_epilogues(family, self.epilogues)
             for family in [*built_in, *self._custom.values()]
             if family.op and family.op.name == op and not family.is_helper
         ]

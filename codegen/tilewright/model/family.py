@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from tilewright.errors import Place, SpecError
 from tilewright.model.axis import Axis, Value
+from tilewright.model.epilogue import AXIS, Epilogue
 from tilewright.model.expression import Expression, Kind
 from tilewright.model.ids import IdScheme
 from tilewright.model.op import Op
@@ -71,6 +72,8 @@ class Family:
     shard_size: int = 8
     compile_mib: int = 512  # the most that compiling one shard takes
     early_start: bool = False  # its kernel waits for the one before it on the stream by itself
+    takes_epilogues: bool = False  # its template applies those that a spec declares
+    epilogues: Mapping[str, Epilogue] = field(default_factory=dict)  # among its axis's values
 
     @cached_property
     def constants(self) -> dict[str, str]:
@@ -121,6 +124,9 @@ class Family:
 
     def derive(self, target: Target, params: Mapping[str, Value]) -> dict[str, Any]:
         return dict(zip(self.derived, self._derive(target, params), strict=True))
+
+    def epilogue_of(self, params: Mapping[str, Value]) -> Epilogue | None:
+        return self.epilogues.get(str(params[AXIS])) if self.epilogues else None
 
     def id_of(self, params: Mapping[str, Value]) -> str:
         return self.ids.format(params, self._defaults(None, params))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ MERGED = (
 # A family file may declare its op itself, with the simplest of op.yaml's keys.
 DECLARING_KEYS = ("reference", "tolerance", "cases")
 _SINGLE = (
-    *("op", "helper", "id", "rank", "template", "includes", "early_start"),
+    *("op", "helper", "id", "rank", "template", "includes", "early_start", "takes_epilogues"),
     *("shard_size", "compile_mib", *DECLARING_KEYS),
 )
 NAMING_KEYS = ("family", "families")
@@ -44,6 +44,12 @@ def split_layers(root: Node, is_shared: bool = False) -> FileLayers:
         for name, node in _entries(top, "families").items()
     }
     return FileLayers(top, parts, families)
+
+
+def is_promised(layers: Sequence[Layer], key: str) -> bool:
+    """Of a flag about one template, which a family that brings another does not inherit."""
+    naming = [layer for layer in layers if layer.keys() & {"template", key}]
+    return bool(naming) and key in naming[-1] and naming[-1][key].flag()
 
 
 def with_names_replaced(text: str, replacements: Mapping[str, str]) -> str:

@@ -72,6 +72,8 @@ class Op:
     scripts: tuple[Path, ...] = field(default=(), compare=False)  # whose text `declared` holds
     # The ops that come into a library with it, each with a condition on its scalars of words.
     needs: Mapping[str, Need] = field(default_factory=dict, hash=False)
+    # If it takes a spec's epilogues: its call's own keywords, which their inputs cannot be called.
+    taken_names: tuple[str, ...] | None = None
 
     @property
     def code(self) -> int:

@@ -43,7 +43,10 @@ def read_ops(path: Path, named_at: Place | None = None, is_built_in: bool = Fals
     folder = OpFolder(top["name"].name() if "name" in top else next(iter(nodes)), path, is_built_in)
     if "facts" in top and not folder.has_planner:
         raise top["facts"].key_error(f"`facts` are what a {PLANNER} gives, and {path} has none")
+    own_keys: tuple[str, ...]
     own_keys = _OF_AN_OP if folder.has_planner else (*_OF_AN_OP, "schedule", "helpers")
+    if is_built_in and folder.has_planner:
+        own_keys += ("epilogues",)
     return [
         _read_op(checked_name(name, node.key_place or node.place), node, top, own_keys, folder)
         for name, node in nodes.items()
@@ -77,7 +80,11 @@ def _read_op(
             raise node.key_error(f"the op {name} needs `arguments`")
         ((axis, variants),) = section("variants").items()
         words = tuple(word.name() for word in variants.words())
-        return Op(name, folder, None, axis, words, facts, scheduled, helpers)
+        taken = None
+        if "epilogues" in keys:
+            names = keys["epilogues"].fields(["taken_names"])["taken_names"]
+            taken = tuple(word.name() for word in names.words())
+        return Op(name, folder, None, axis, words, facts, scheduled, helpers, taken_names=taken)
     if "variants" in keys:
         raise keys["variants"].key_error("an op with `arguments` has no `variants`; use an axis")
     for_kernel = {} if folder.has_planner else section("schedule")

@@ -10,6 +10,7 @@ from tilewright import paths
 from tilewright.errors import Place
 from tilewright.model.axis import Value
 from tilewright.model.catalog import Catalog
+from tilewright.model.epilogue import AXIS
 from tilewright.model.family_layers import DECLARING_KEYS
 from tilewright.model.op import GENERIC_SCHEDULE
 from tilewright.model.op_file import built_in_ops
@@ -44,14 +45,18 @@ def spec_schema() -> Schema:
         keys[name] = {"allOf": [{"$ref": "#/definitions/values"}], "examples": list(values)}
     built_in = dict.fromkeys(keys, True) | {key: {"enum": names} for key, names in words.items()}
     built_in |= {name: _some_of(list(values)) for name, values in axes.items()}
+    schema["definitions"]["built_in_epilogue"] = {"properties": {AXIS: built_in[AXIS]}}
+    built_in[AXIS] = True
     schema["definitions"]["built_in_entry"] = {
         "properties": built_in,
         "additionalProperties": False,
     }
     entry = {"$ref": "#/definitions/built_in_entry"}
+    plain = {"$ref": "#/definitions/built_in_epilogue"}
     target_names = _some_of([NATIVE, *targets.names()], ":")
     schema["allOf"] = [
         _unless(["families", "ops"], instances={"allOf": [entry], "items": entry}),
+        _unless(["families", "ops", "epilogues"], instances={"allOf": [plain], "items": plain}),
         _unless(["target_files"], targets=target_names),
     ]
     return schema

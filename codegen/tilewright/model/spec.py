@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from tilewright.errors import Place, SpecError
 from tilewright.model.axis import Value, read_choice
 from tilewright.model.catalog import Catalog
 from tilewright.model.document import Node, read_document
+from tilewright.model.epilogue import AXIS, read_epilogues
 from tilewright.model.expression import Checker, Expression, Kind, parse_expression
 from tilewright.model.family import Box, Family, Rule
 from tilewright.model.released_names import with_todays_names
@@ -75,7 +76,8 @@ class Spec:
 def read_spec(path: Path) -> Spec:
     root = read_document(path)
     top = root.fields(
-        ["version", "name", "instances"], ["targets", "ops", "families", "target_files"]
+        ["version", "name", "instances"],
+        ["targets", "ops", "families", "target_files", "epilogues"],
     )
 
     def files(key: str) -> list[tuple[Path, Place]]:
@@ -83,7 +85,9 @@ def read_spec(path: Path) -> Spec:
         return [_file_beside(path, node) for node in nodes]
 
     name = library_name(top["name"].text(), top["name"].place)
-    targets, catalog = Targets(files("target_files")), Catalog(files("families"), files("ops"))
+    targets = Targets(files("target_files"))
+    epilogues = read_epilogues(top["epilogues"]) if "epilogues" in top else {}
+    catalog = Catalog(files("families"), files("ops"), epilogues.values())
     distinct = {id(node.value): node for node in top["instances"].items()}  # an alias adds nothing
     entries = [_read_entry(node, catalog, targets, path) for node in distinct.values()]
     if not entries:
@@ -157,6 +161,8 @@ def _read_entry(node: Node, catalog: Catalog, targets: Targets, spec: Path) -> E
     for name in (key for key in fields if key in axes):
         having = [family.axes[name] for family in families if name in family.axes]
         valid = dict.fromkeys(value for axis in having for value in axis.values)
+        if name == AXIS:
+            _check_epilogues(fields[name], families, valid, catalog)
         named[name] = read_choice(name, fields[name], valid)
 
     filters = filters_for(
@@ -196,6 +202,22 @@ def _read_entry(node: Node, catalog: Catalog, targets: Targets, spec: Path) -> E
     fallbacks = _fallbacks(families, fields.get("family"), catalog)
     workload = Workload(*_file_beside(spec, fields["workload"]), tuning, budget, filters, fallbacks)
     return replace(entry, workload=workload)
+
+
+def _check_epilogues(
+    node: Node, families: list[Family], valid: Collection[Value], catalog: Catalog
+) -> None:
+    words = [] if isinstance(node.value, dict) else [word.scalar() for word in node.words()]
+    for epilogue in (each for each in catalog.epilogues if each.name in words):
+        if epilogue.name not in valid:
+            names = ", ".join(family.name for family in families)
+            takers = " and ".join(op.name for op in catalog.ops.values() if op.taken_names)
+            raise node.error(
+                f"{names} cannot apply a spec's epilogue; the built-in families of {takers} do"
+            )
+        for family in families:
+            if family.op and family.epilogues:
+                epilogue.check_names_for(family.op)
 
 
 @lru_cache(maxsize=1024)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from tilewright.emit.kernels import Kernel, TargetKernels
 from tilewright.emit.templates import render
 from tilewright.errors import Place, TilewrightError, Unsupported
 from tilewright.model.catalog import Catalog
+from tilewright.model.epilogue import Epilogue
 from tilewright.model.spec import read_spec
 from tilewright.model.target import Targets
 from tilewright.space.explain import failed_rules
@@ -30,7 +31,7 @@ class Program:
 
 
 def program_of(instance_id: str, target: str, spec: SpecPath = None) -> Program:
-    """The program of any valid instance or helper. A spec adds its own families and targets."""
+    """The program of any valid instance or helper. A spec adds its own declarations."""
     return program_of_kernel(kernels_of(instance_id, target, spec).instances[0])
 
 
@@ -43,10 +44,13 @@ def program_of_kernel(kernel: Kernel) -> Program:
     return Program(source, headers, options, target.architecture, target.backend)
 
 
-def kernels_of(instance_id: str, target_name: str, spec: SpecPath = None) -> TargetKernels:
-    """The one instance, with its helpers."""
+def kernels_of(
+    instance_id: str, target_name: str, spec: SpecPath = None, epilogues: Iterable[Epilogue] = ()
+) -> TargetKernels:
+    """The one instance, with its helpers. Its epilogue is among `epilogues`, or the spec's."""
     read = read_spec(Path(spec)) if spec else None
     catalog, targets = (read.catalog, read.targets) if read else (Catalog(), Targets())
+    catalog.epilogues = tuple(e for e in epilogues if e.is_in(instance_id)) or catalog.epilogues
     target = targets.find(target_name, Place("target"))
     try:
         family, params = catalog.parse_id(instance_id)

@@ -15,6 +15,7 @@ from tilewright.emit.table import render_table, signature_of
 from tilewright.emit.templates import render
 from tilewright.errors import TilewrightError, Unsupported
 from tilewright.manifest import Manifest
+from tilewright.model.epilogue import AXIS, Epilogue, epilogues_of
 from tilewright.rtc import Program, compile_program
 from tilewright.rtc.bridge import load_shared_object
 from tilewright.rtc.program import SpecPath, kernels_of, program_of_kernel
@@ -33,12 +34,14 @@ class Jit:
         self._targets = [target["name"] for target in manifest["targets"]]
         self._declared = declarations_of(manifest)
         self._keys = [op.key for op in self._declared.values()]
-        rows = [*manifest["instances"], *manifest["helpers"]]
+        self._epilogues = epilogues_of(manifest)
+        rows = [r for r in manifest["instances"] if r["params"].get(AXIS) not in self._epilogues]
+        rows += manifest["helpers"]
         self._built_families = {row["family"] for row in rows}
 
-    def add(self, instance_id: str, target: str) -> int:
-        """What the C interface calls the instance from now on."""
-        kernels = kernels_of(instance_id, target, self._spec)
+    def add(self, instance_id: str, target: str) -> tuple[int, Epilogue | None]:
+        """What the C interface calls the instance from now on, and the epilogue that it applies."""
+        kernels = kernels_of(instance_id, target, self._spec, self._epilogues.values())
         (kernel,) = kernels.instances
         if kernel.instance.family.is_helper:
             raise Unsupported(f"{instance_id} is a helper; it comes with its instances")
@@ -49,7 +52,7 @@ class Jit:
             raise Unsupported(
                 f"the library was not built with {op.name} and these `arguments`; build it again"
             )
-        return self._add(kernel, kernels)
+        return self._add(kernel, kernels), kernel.epilogue
 
     def _add(self, kernel: Kernel, kernels: TargetKernels) -> int:
         kernel_id, family, target, _ = kernel.instance
@@ -57,7 +60,9 @@ class Jit:
         helpers = [self._add(each, kernels) if each else -1 for each in kernel.helper_slots]
         host_code = 0
         # A user's family may have changed since the build, so its host code is compiled anew.
-        if family.name not in self._built_families or not paths.is_built_in(family.files[0]):
+        # It also brings an epilogue's declaration.
+        is_built = family.name in self._built_families and paths.is_built_in(family.files[0])
+        if not is_built or (kernel.epilogue and not family.is_helper):
             structs = render_planners(kernels.ops)["ops.hpp"]
             host_code = _host_code(render_table("jit", [kernels]), structs)(family.name.encode())
         return self._runtime.add_kernel(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import MethodType
@@ -14,11 +14,13 @@ from tilewright import manifest
 from tilewright.declaration import declarations_of, out_dtypes_of
 from tilewright.dtypes import Dtype, stored_as
 from tilewright.errors import InvalidProblem, TilewrightError, Unsupported, unknown
+from tilewright.model.epilogue import AXIS, Epilogue, epilogues_of
 from tilewright.model.op_file import built_in_ops
 from tilewright.run.abi import Call, Code, Runtime, Step
 from tilewright.run.arrays import Array, Framework, framework_of
 from tilewright.run.declared_operation import DeclaredOperation
 from tilewright.run.declared_problems import DeclaredProblems
+from tilewright.run.epilogue import BoundEpilogue
 from tilewright.run.kernel import Kernel, StepArgument
 from tilewright.run.operation import Instance, ProblemMaker
 from tilewright.run.problems import Problem, hashable
@@ -72,6 +74,8 @@ class Library:
         self._recorded: list[Step] | None = None
         self._plans: dict[Hashable, _Plan] = {}
         self.declarations = declarations_of(self.manifest)
+        self.epilogues = epilogues_of(self.manifest)
+        self._added_epilogues: dict[str, Epilogue | None] = {}  # by the id that `jit` compiled
         self._problems: dict[str, DeclaredProblems] = {}
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
@@ -179,6 +183,11 @@ class Library:
         out_dtype = str(instance.params.get("out_dtype", dtype))
         return stored_as(dtype, fp8), stored_as(out_dtype, fp8)
 
+    def epilogue_of(self, instance: Instance) -> Epilogue | None:
+        """The epilogue of the spec that it applies."""
+        epilogue = self.epilogues.get(str(instance.params.get(AXIS)))
+        return epilogue if epilogue and epilogue.is_in(instance.id) else None
+
     def target_for(self, backend: str) -> str:
         """The target that serves the backend's current device."""
         only = self._only_target
@@ -208,8 +217,24 @@ class Library:
             from tilewright.run.jit import Jit
 
             jit = Jit(self.runtime, self.manifest, None if self._jit is True else self._jit)
-            self._numbers[instance_id, target] = jit.add(instance_id, target)
+            added = jit.add(instance_id, target)
+            self._numbers[instance_id, target], self._added_epilogues[instance_id] = added
         return self._numbers[instance_id, target]
+
+    def _epilogue(self, name: object, instance: object, backend: str) -> Epilogue:
+        """An instance that `jit` compiles may bring its own, from the spec."""
+        if self._jit and isinstance(instance, str):
+            if instance not in self._added_epilogues:
+                self._number(instance, self.target_for(backend))
+            added = self._added_epilogues.get(instance)
+            if added and added.name == name:
+                return added
+        if not isinstance(name, str) or name not in self.epilogues:
+            raise Unsupported(
+                unknown(f"epilogue of {self.name}", name, self.epilogues)
+                + "\nA spec declares one under `epilogues`, and an entry names it."
+            )
+        return self.epilogues[name]
 
     def _launch(
         self,
@@ -218,6 +243,8 @@ class Library:
         options: Hashable,
         instance: str | Instance | None,
         scalars: Iterable[Any] = (),
+        epilogue: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
     ) -> Array:
         """See operation.Launcher."""
         first = arrays[0]
@@ -225,8 +252,19 @@ class Library:
             first = next((array for array in arrays if array is not None), None)
         framework = framework_of(first.__class__)
         device = framework.device(first)
-        addresses = [0] * len(arrays)
         key: list[Hashable] = [options, instance]
+        if epilogue is not None:
+            declared = self._epilogue(epilogue, instance, framework.backend(device))
+            bound = BoundEpilogue(declared, inputs or {})
+            problems, arrays = partial(bound.problems, problems), (*arrays, *bound.tensors)
+            scalars = (*scalars, *(inputs or {}).values())
+            key.append((declared.key, *bound.scalars))
+        elif inputs:
+            raise TypeError(
+                f"unexpected keyword argument {next(iter(inputs))!r}; an epilogue's inputs need "
+                "epilogue="
+            )
+        addresses = [0] * len(arrays)
         for slot, array in enumerate(arrays):
             if array is not None:
                 if framework_of(array.__class__) is not framework:

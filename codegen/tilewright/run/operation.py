@@ -32,9 +32,12 @@ class Launcher(Protocol):
         options: Hashable,
         instance: str | Instance | None,
         scalars: Iterable[Any] = (),
+        epilogue: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
     ) -> Array:
         """Returns the output, or a tuple if there are several.
 
         `arrays` are in the order of the problem's pointers, and None where there is none. `scalars`
-        are the real numbers of `options` as they were given, which may be as tensors.
+        are the real numbers of `options` as they were given, which may be as tensors. `inputs` are
+        the call's further keywords, which only an epilogue takes.
         """

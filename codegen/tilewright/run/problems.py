@@ -4,23 +4,37 @@ from __future__ import annotations
 
 import numbers
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilewright.c_interface import c_type, enumerators
 from tilewright.dtypes import BY_ARRAY_NAME, DTYPES, EIGHT_BIT_FLOATS, Dtype
 from tilewright.errors import InvalidProblem, unknown
-from tilewright.run.arrays import View
+from tilewright.run.arrays import Shape, View
 
 ACTIVATIONS = ("none", *enumerators("tw_activation")[1:])
 Outputs = Sequence[tuple[int, View]]  # each with its place among the call's arrays
 
 
+class ResultAxes(NamedTuple):
+    """What a spec's epilogue needs to know of a result."""
+
+    along: str  # for each axis: r, c or b, as it counts rows, columns or the batch
+    strides_of: Callable[[str, View], Shape]  # of a named tensor of that shape, as C lists them
+
+
 class Problem:
     """All of a C problem but its pointers, whose offsets are in the order of the call's arrays."""
 
-    def __init__(self, packed: bytes, offsets: Sequence[int], outputs: Outputs) -> None:
+    def __init__(
+        self,
+        packed: bytes,
+        offsets: Sequence[int],
+        outputs: Outputs,
+        axes: ResultAxes | None = None,
+    ) -> None:
+        self.packed, self.offsets, self.axes = packed, offsets, axes
         self.outputs, self.output, self.pointer_count = outputs, outputs[0][1], len(offsets)
         self._pieces: list[bytes] = []
         layout, order, start = "=", [], 0
@@ -35,9 +49,13 @@ class Problem:
         self._pack, self._in_order = struct.Struct(layout).pack, itemgetter(*order)
 
     @staticmethod
-    def of(filled: Any, pointers: Sequence[str], outputs: Outputs) -> Problem:
+    def of(
+        filled: Any, pointers: Sequence[str], outputs: Outputs, axes: ResultAxes | None = None
+    ) -> Problem:
         """From a struct of problems.h, and the names of its pointers."""
-        return Problem(bytes(filled), [getattr(type(filled), n).offset for n in pointers], outputs)
+        return Problem(
+            bytes(filled), [getattr(type(filled), n).offset for n in pointers], outputs, axes
+        )
 
     def at(self, addresses: Sequence[int]) -> bytes:
         return self._pack(*self._in_order((*addresses, *self._pieces)))

@@ -60,7 +60,7 @@ class Fixture(ABC, Generic[Row]):
         return sum(map(bytes_of, [*self.inputs, self.output]))
 
     def query(self, splits: int = 0) -> bytes:
-        return self._problem.packed(splits)
+        return self._row.with_epilogue(self._problem.packed(splits))
 
     def outline(self, instance: int, splits: int) -> tuple[int, ...]:
         """The size of the workspace, and of each launch."""
@@ -76,6 +76,7 @@ class Fixture(ABC, Generic[Row]):
 
     def _call(self, instance: int, splits: int, inputs: Sequence[int]) -> Call:
         problem = self._problem.packed(splits, inputs, self._output)
+        problem = self._row.with_epilogue(problem, self._epilogue_values)
         size = self.runtime.workspace_bytes(instance, problem)
         if size > self._workspace[1]:
             if self._workspace[1]:
@@ -123,6 +124,11 @@ class Fixture(ABC, Generic[Row]):
         for guard in [spans[0][0], *(start + size - GUARD_BYTES for start, size in spans)]:
             if (self._download(guard, GUARD_BYTES) != POISON).any():
                 raise Mismatch("it wrote outside its output or its workspace")
+
+    @cached_property
+    def _epilogue_values(self) -> Sequence[float]:
+        """Each scalar of the row's epilogue, and the address of each tensor."""
+        return ()
 
     @cached_property
     def _output(self) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tilewright.declaration import Declaration, out_dtypes_of
+from tilewright.model.epilogue import Epilogue
 
 T = TypeVar("T")
 
@@ -19,6 +20,7 @@ class Defaults:
     is_entry: bool = False
     declarations: Collection[Declaration] = ()  # these hide the built-in ops of their names
     out_dtypes: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by op and dtype
+    epilogues: Collection[Epilogue] = ()
 
     def offered(self, axis: str, valid: Collection[str]) -> list[str]:
         return [str(value) for value in self.axes.get(axis, ()) if value in valid]
@@ -30,7 +32,9 @@ class Defaults:
 
 
 def defaults_of_library(
-    instances: Iterable[Mapping[str, Any]], declarations: Collection[Declaration] = ()
+    instances: Iterable[Mapping[str, Any]],
+    declarations: Collection[Declaration] = (),
+    epilogues: Collection[Epilogue] = (),
 ) -> Defaults:
     instances, declared = list(instances), {op.name for op in declarations}
     axes: dict[str, list[object]] = {}
@@ -42,4 +46,5 @@ def defaults_of_library(
         axes,
         declarations=declarations,
         out_dtypes=out_dtypes_of(row for row in instances if row["op"] in declared),
+        epilogues=epilogues,
     )

@@ -74,7 +74,8 @@ def _logged_rows(
 ) -> list[WorkloadRow]:
     logs = [form.log for form in formats if form.log]
     copies = zip(logs, tee(lines, len(logs)), strict=True)
-    return limited(row for log, copy in copies for row in log.read(copy, file, note))
+    rows = limited(row for log, copy in copies for row in log.read(copy, file, note))
+    return formats.with_epilogues(rows)
 
 
 def _commands(formats: Formats) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import NamedTuple
@@ -14,13 +15,15 @@ from typing import NamedTuple
 from tilewright.declaration import Declaration
 from tilewright.dtypes import SIZES
 from tilewright.errors import Place, SpecError, unknown
+from tilewright.model.epilogue import AXIS
 from tilewright.model.op_file import built_in_folders, built_in_ops
 from tilewright.workload.declared_rows import read_declared
 from tilewright.workload.defaults import Defaults
 from tilewright.workload.record import Record
 from tilewright.workload.rows import CommonFields, Note, WorkloadRow
 
-_COMMON = ("name", "op", "dtype", "out_dtype")
+_COMMON = ("name", "op", "dtype", "out_dtype", AXIS)
+_NO_EPILOGUE = ("none", "any")
 _REMARK = re.compile(r"(source|note|comment|remark|description|model|layer)s?|notes?_.*")
 
 
@@ -109,11 +112,33 @@ class Formats:
                 raise SpecError(place, f"a problem of {', '.join(form.needed)} has no {column}")
         name = " ".join(record.cells.get("name", f"line {place.line}").split())
         out_dtypes = record.choices("out_dtype", SIZES, "")
-        return [
+        rows = [
             row
             for dtype, out_dtype in product(record.choices("dtype", SIZES, "f16"), out_dtypes)
             for row in form.read(record, CommonFields(name, place, dtype, out_dtype or None))
         ]
+        return rows if AXIS in form.columns else self.with_epilogues(rows, record)
+
+    def with_epilogues(
+        self, rows: list[WorkloadRow], record: Record | None = None
+    ) -> list[WorkloadRow]:
+        """Of a convolution's directions, a named epilogue keeps those that take one."""
+        declared = {each.name: each for each in self._defaults.epilogues}
+        named = record.choice(AXIS, [*declared, *_NO_EPILOGUE]) if record else ""
+        offered = (str(v) if v in declared else "" for v in self._defaults.axes.get(AXIS, ()))
+        names = [named] if named else self._defaults.choose(offered, "")
+        fused = []
+        for row in rows:
+            if not (declared and row.along and (op := built_in_ops()[row.op]).taken_names):
+                fused += [] if named in declared else [row]
+                continue
+            for epilogue in map(declared.get, names):
+                if epilogue:
+                    epilogue.check_names_for(op)
+                fused.append(replace(row, epilogue=epilogue))
+        if rows and not fused:
+            raise SpecError(rows[0].place, f"{rows[0].op} takes no epilogue of the spec")
+        return fused
 
     def _kind_is_op(self, record: Record) -> bool:
         return "kind" in record.cells and not any(

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple, Protocol
 
 from tilewright.dtypes import BY_ARRAY_NAME, Dtype, stored_as
 from tilewright.errors import Place, SpecError
+from tilewright.model.epilogue import Epilogue
 from tilewright.run.abi import Runtime
 from tilewright.run.arrays import View
+from tilewright.run.epilogue import with_usual_inputs
 from tilewright.run.problems import Problem
 
 MAX_ROWS = 200_000
@@ -54,6 +56,12 @@ class WorkloadRow(ABC):
     dtype: str
     out_dtype: str | None
     op: str = field(kw_only=True)
+    epilogue: Epilogue | None = field(default=None, kw_only=True)
+
+    @property
+    def along(self) -> str:
+        """Of the result, as in ResultAxes, if the op takes epilogues."""
+        return ""
 
     @property
     def variant(self) -> dict[str, str]:
@@ -65,7 +73,11 @@ class WorkloadRow(ABC):
     def operations(self) -> int: ...
 
     @abstractmethod
-    def problem(self, fp8: str, atomics: bool, runtime: Runtime) -> RowProblem: ...
+    def problem(self, fp8: str, atomics: bool, runtime: Runtime) -> RowProblem:
+        """Without the epilogue."""
+
+    def with_epilogue(self, packed: bytes, values: Sequence[float] = ()) -> bytes:
+        return with_usual_inputs(packed, self.epilogue, values) if self.epilogue else packed
 
 
 class StructRow(WorkloadRow):
@@ -80,7 +92,7 @@ class StructRow(WorkloadRow):
         """`options` are `out_dtype`, `deterministic` and `splits`."""
 
     def problem(self, fp8: str, atomics: bool, runtime: Runtime) -> RowProblem:
-        return _StructProblem(self, stored_as(self.dtype, fp8), atomics)
+        return _StructProblem(self, fp8, atomics)
 
     def check_tensors(self, *shapes: tuple[int, ...]) -> None:
         if max(map(math.prod, shapes)) > MAX_ELEMENTS:
@@ -88,10 +100,11 @@ class StructRow(WorkloadRow):
 
 
 class _StructProblem:
-    def __init__(self, row: StructRow, dtype: Dtype, atomics: bool) -> None:
-        self._row, self.dtype = row, dtype
-        self._options = {"out_dtype": row.out_dtype, "deterministic": not atomics}
-        *inputs, output = row.views(BY_ARRAY_NAME[dtype.array_name])
+    def __init__(self, row: StructRow, fp8: str, atomics: bool) -> None:
+        self._row, self.dtype = row, stored_as(row.dtype, fp8)
+        out_dtype = row.out_dtype and stored_as(row.out_dtype, fp8).name
+        self._options = {"out_dtype": out_dtype, "deterministic": not atomics}
+        *inputs, output = row.views(BY_ARRAY_NAME[self.dtype.array_name])
         self.inputs = [view for view in inputs if view]
         natural = row.struct([*inputs, None], **self._options).output
         self.output = (output or natural)._replace(dtype=natural.dtype)

@@ -148,11 +148,11 @@ void reduce_finish_schedule([[maybe_unused]] const double* constants, const void
 }
 
 const Family kFamilies[] = {
-    {"gemm_finish", TW_GEMM, nullptr, gemm_finish_refusal, gemm_finish_schedule, true},
-    {"gemm_mma", TW_GEMM, nullptr, gemm_mma_refusal, gemm_mma_schedule, true},
-    {"gemm_repack", TW_GEMM, nullptr, gemm_repack_refusal, gemm_repack_schedule, true},
-    {"reduce", TW_REDUCE, nullptr, reduce_refusal, reduce_schedule, true},
-    {"reduce_finish", TW_REDUCE, nullptr, reduce_finish_refusal, reduce_finish_schedule, true},
+    {"gemm_finish", TW_GEMM, nullptr, gemm_finish_refusal, gemm_finish_schedule, true, nullptr},
+    {"gemm_mma", TW_GEMM, nullptr, gemm_mma_refusal, gemm_mma_schedule, true, nullptr},
+    {"gemm_repack", TW_GEMM, nullptr, gemm_repack_refusal, gemm_repack_schedule, true, nullptr},
+    {"reduce", TW_REDUCE, nullptr, reduce_refusal, reduce_schedule, true, nullptr},
+    {"reduce_finish", TW_REDUCE, nullptr, reduce_finish_refusal, reduce_finish_schedule, true, nullptr},
 };
 
 const Target kTargets[] = {
@@ -277,7 +277,7 @@ const Kernel kKernels[] = {
 
 }  // namespace
 
-const Table kTable{"quickstart", kIds, kConstants, kFamilies, kTargets, kKernels, 1, 33, "", nullptr, 0};
+const Table kTable{"quickstart", kIds, kConstants, kFamilies, kTargets, kKernels, 1, 33, "", nullptr, 0, nullptr, 0};
 
 }  // namespace tw::host
 

@@ -34,6 +34,24 @@ TW_DEVICE float widen_float8(u32 code) {
 TW_DEVICE float widen(f8 x) { return widen_float8<3>(x.bits); }
 TW_DEVICE float widen(bf8 x) { return widen_float8<2>(x.bits); }
 
+#if !defined(TW_ROUNDS_TO_FLOAT8)
+template <int MantissaBits>
+TW_DEVICE u8 round_to_float8(float x) {
+  constexpr u32 kBias = (1 << (6 - MantissaBits)) - 1 + kFnuz, kDropped = 23 - MantissaBits;
+  constexpr u32 kLargest = kFnuz ? 0x7f : MantissaBits == 3 ? 0x7e : 0x7b;
+  // Added to this, a subnormal is rounded to its own precision, and its code is the lowest bits.
+  constexpr u32 kSubnormalGrid = (128 - kBias + kDropped) << 23;
+  const u32 magnitude = bit_cast<u32>(x) & 0x7fffffff, rebiased = magnitude - ((127 - kBias) << 23);
+  const u32 code =
+      magnitude < (128 - kBias) << 23
+          ? bit_cast<u32>(bit_cast<float>(magnitude) + bit_cast<float>(kSubnormalGrid)) -
+                kSubnormalGrid
+          : (rebiased + (1 << (kDropped - 1)) - 1 + (rebiased >> kDropped & 1)) >> kDropped;
+  const u32 sign = kFnuz && code == 0 ? 0 : bit_cast<u32>(x) >> 31 << 7;
+  return x != x ? (kFnuz ? 0x80 : 0x7f) : sign | smaller(code, kLargest);
+}
+#endif
+
 template <class T, class... Choices>
 constexpr bool kOneOf = (kSame<T, Choices> || ...);
 
@@ -60,13 +78,16 @@ TW_DEVICE T nearest_integer(Wide x) {
   }
 }
 
-// Rounds to nearest even. On its way to an integer type a value saturates, and NaN becomes 0.
+// Rounds to nearest even. On its way to an integer type a value saturates, and NaN becomes 0. On
+// its way to an 8-bit float it saturates too, even from infinity, and NaN stays NaN.
 template <class T, class Wide>
 TW_DEVICE T narrow(Wide x) {
   if constexpr (kSame<T, f16>) {
     return round_to_f16(static_cast<float>(x));
   } else if constexpr (kSame<T, bf16>) {
     return round_to_bf16(static_cast<float>(x));
+  } else if constexpr (kOneOf<T, f8, bf8> && !kSame<T, Wide>) {
+    return {round_to_float8<kSame<T, f8> ? 3 : 2>(static_cast<float>(x))};
   } else if constexpr (kInteger<T> && !kSame<T, Wide> &&
                        (kInteger<Wide> || kOneOf<Wide, f32, f64>)) {
     return nearest_integer<T>(x);

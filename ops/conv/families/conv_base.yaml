@@ -21,6 +21,9 @@ rules:
   integer:
     check: dtype != 'i8' or op == 'conv_fwd'
     why: i8 is for inference, so it has only the forward pass
+  byte_out:
+    check: out_bytes > 1 or op == 'conv_fwd'
+    why: 8-bit results are for inference, so only the forward pass has them
   weight_epilogue:
     check: not for_weights or epilogue == 'any'
     why: a filter's gradient takes alpha and beta and nothing else, so there is nothing to choose
@@ -77,6 +80,7 @@ parts:
   gather:
     template: conv.hpp.j2
     early_start: true
+    takes_epilogues: true
     axes:
       filter: [any, 1x1]
     derived:

@@ -57,6 +57,7 @@ families:
     op: [conv_fwd, conv_bwd_data, conv_bwd_weight]
     template: conv_depthwise.hpp.j2
     early_start: true
+    takes_epilogues: true
     includes: [conv/kernels/depthwise.hpp]
     id: "{dtype}_{layout}_t{threads}_p{pixels_at_once}_f{taps_at_once}_v{vec}"
     axes:
@@ -118,6 +119,7 @@ families:
     op: [conv_fwd, conv_bwd_data]
     template: conv_strips.hpp.j2
     early_start: true
+    takes_epilogues: true
     includes: [conv/kernels/depthwise_strips.hpp]
     id: "{dtype}_{layout}_x{width}_s{step}_t{threads}_p{pixels_at_once}_v{vec}"
     axes:

@@ -7,6 +7,7 @@ uses: [matmul.yaml, conv_base.yaml]
 with: [mma]
 template: conv_direct.hpp.j2
 early_start: true
+takes_epilogues: true
 includes: [conv/kernels/conv_direct.hpp]
 id: "{dtype}_{layout}_{tile_m}x{tile_n}_w{waves}x{wave_m}_i{instruction}_v{vec}_b{min_blocks}"
 

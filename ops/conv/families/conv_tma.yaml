@@ -6,6 +6,7 @@ uses: [matmul.yaml, conv_base.yaml]
 with: [implicit, split_k, hopper]
 template: conv_tma.hpp.j2
 early_start: true
+takes_epilogues: true
 includes: [conv/kernels/conv_hopper.hpp]
 id: "{dtype}_{layout}_{tile_m}x{tile_n}_g{consumers}_c{cluster}_s{stages}_v{vec}_b{min_blocks}"
 

@@ -9,8 +9,8 @@
 
 namespace tw {
 
-template <class Config>
-TW_DEVICE void convolve(const ConvArgs& args) {
+template <class Config, class Args>
+TW_DEVICE void convolve(const Args& args) {
   using T = typename Config::Element;
   using Atom = typename Config::Atom;
   constexpr int kWaves = Config::kWavesM * Config::kWavesN;

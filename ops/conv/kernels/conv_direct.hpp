@@ -15,7 +15,7 @@
 
 namespace tw {
 
-template <class Config>
+template <class Config, class Args = ConvPatchArgs>
 class DirectConv {
   using T = typename Config::Element;
   using Out = typename Config::Out;
@@ -29,7 +29,7 @@ class DirectConv {
   using Chunk = Array<Bits<sizeof(T)>, kVector>;
 
  public:
-  TW_DEVICE explicit DirectConv(const ConvPatchArgs& args)
+  TW_DEVICE explicit DirectConv(const Args& args)
       : args_(args), lds_(block_lds<Config::kLdsBytes>()) {
     const u32 column_tiles = ceil_div<u32>(args.features, Config::kColumns);
     const u32 across = column_tiles * ceil_div<u32>(args.groups, args.block_groups.length);
@@ -67,7 +67,7 @@ class DirectConv {
   }
 
  private:
-  TW_DEVICE DirectConv(const DirectConv& other, const ConvPatchArgs& args)
+  TW_DEVICE DirectConv(const DirectConv& other, const Args& args)
       : args_(args),
         lds_(other.lds_),
         walker_(other.walker_),
@@ -292,15 +292,15 @@ class DirectConv {
 
   // As drain_convolution, for rows that fill a rectangle.
   TW_DEVICE void drain(const Tile& acc, const Rectangle& tile, u32 first_row, u32 group) const {
-    constexpr int kOutVector = 16 / sizeof(Out);
+    constexpr int kOutVector = kResultVector<Out>;
     constexpr u32 kAcross =
         smaller<u32>(Tile::kColumns / kOutVector, Config::kChannelsFirst ? kWaveSize / 16 : 8);
     constexpr int kDown = kWaveSize / kAcross;
     Staged& staged = reinterpret_cast<Staged*>(lds_)[wave_index()];
     const ConvTensor& result = args_.result;
     const int columns = smaller<u32>(Tile::kColumns, args_.features - first_column_);
-    const bool plain =
-        only_rounds(args_) && args_.result_takes_vectors && columns % kOutVector == 0;
+    const bool plain = !kHasEpilogue<Args> && only_rounds(args_) && args_.result_takes_vectors &&
+                       columns % kOutVector == 0;
     const u32 width = args_.pixels.dimensions[0].length - tile.x;
     Out* corner = static_cast<Out*>(result.data) + group * result.group_stride +
                   first_column_ * result.feature_stride + tile.image * result.pixels.along[3] +
@@ -308,13 +308,14 @@ class DirectConv {
     struct Line {
       u32 offset;
       bool exists;
+      u32 x, y;
     };
     const auto line_of = [&](int slice, u32 down) {
       u32 y = first_row + slice * Staged::kRows + down;
       const bool inside = down < Staged::kRows && y < tile.rows;
       const u32 x = split_off(y, args_.tile_width);
       return Line{x * u32(result.pixels.along[0]) + y * u32(result.pixels.along[1]),
-                  inside && x < width};
+                  inside && x < width, tile.x + x, tile.y + y};
     };
     const u32 first_down = lane_index() / kAcross;
     const int first_across = lane_index() % kAcross * kOutVector;
@@ -341,10 +342,12 @@ class DirectConv {
           TW_NO_UNROLL
           for (int across = first_across; line.exists && across < columns;
                across += kAcross * kOutVector) {
+            const auto formula = epilogue_of(args_).template for_run<Out, kOutVector>(
+                {{line.x, line.y, 0, tile.image}, group}, first_column_ + across, columns - across);
             finish_channels<Out, Config::kEpilogue>(
                 args_, corner + i32(line.offset) + across * result.feature_stride,
                 result.feature_stride, group * args_.features + first_column_ + across,
-                columns - across, staged.template load<kOutVector>(down, across));
+                columns - across, staged.template load<kOutVector>(down, across), formula);
           }
         }
       }
@@ -352,7 +355,7 @@ class DirectConv {
     }
   }
 
-  const ConvPatchArgs& args_;
+  const Args& args_;
   char* const lds_;
   u32 walker_, first_column_, first_group_, groups_, steps_;
 };

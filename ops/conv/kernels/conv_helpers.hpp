@@ -33,8 +33,8 @@ TW_DEVICE void conv_pack(const ConvPackArgs& args) {
 
 // `args.lanes` threads share the splits of Vector columns, and add them in a fixed order. With no
 // splits, it gives the result the value that atomic adds start from.
-template <class Acc, class Out, Direction Way, int Vector, int Threads>
-TW_DEVICE void conv_finish(const ConvArgs& args) {
+template <class Acc, class Out, Direction Way, int Vector, int Threads, class Args>
+TW_DEVICE void conv_finish(const Args& args) {
   using G = Geometry<3, true>;
   using Accumulators = Array<Acc, Vector>;
   using Totals = Array<SplitTotal<Acc>, Vector>;
@@ -76,7 +76,9 @@ TW_DEVICE void conv_finish(const ConvArgs& args) {
     const i64 pixel = G::cursor<Space::pixels, false>(args, result, row).offset;
     finish_channels<Out, Epilogue::any>(
         args, start + pixel + static_cast<i64>(column) * result.feature_stride,
-        result.feature_stride, group * args.features + column, args.features - column, acc);
+        result.feature_stride, group * args.features + column, args.features - column, acc,
+        epilogue_of(args).template for_run<Out, Vector, 3>(row, group, column,
+                                                           args.features - column));
   }
 }
 

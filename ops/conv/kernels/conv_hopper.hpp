@@ -18,6 +18,7 @@ struct Im2col {
   static constexpr int kRank = Config::kRank;
   static constexpr u32 kLineChannels = 128 / sizeof(typename Config::Element);
 
+  static TW_HOST_DEVICE constexpr bool is_flipped() { return false; }
   static TW_DEVICE u32 k_steps(const Args& args) { return args.k_tiles; }
   static TW_DEVICE u32 first_bias(const Args& args, u32 group) { return group * args.features; }
 

@@ -7,15 +7,20 @@
 
 namespace tw {
 
+// The channels that a lane finishes at once. Rows of partial sums are padded to eight.
+template <class Out>
+constexpr int kResultVector = smaller<int>(16 / sizeof(Out), 8);
+
 TW_DEVICE bool only_rounds(const ConvArgs& args) {
   return args.alpha == 1 && args.beta == 0 && !args.bias && args.activation == Activation::none;
 }
 
 // Finishes a run of channels, `stride` apart, of which `count` exist. The first has the bias at
 // `channel`.
-template <class Out, Epilogue Fused, class Acc, int Vector>
+template <class Out, Epilogue Fused, class Acc, int Vector, class Formula = NoFormula>
 TW_DEVICE void finish_channels(const ConvArgs& args, Out* address, i64 stride, i64 channel,
-                               i64 count, const Array<Acc, Vector>& acc) {
+                               i64 count, const Array<Acc, Vector>& acc,
+                               const Formula& formula = {}) {
   const int last = smaller<i64>(count, Vector) - 1;
   OutputArgs fused{};
   fused.alpha = args.alpha;
@@ -23,7 +28,7 @@ TW_DEVICE void finish_channels(const ConvArgs& args, Out* address, i64 stride, i
   fused.bias = args.bias;
   fused.activation = args.activation;
   Array<Out, Vector> outs;
-  if (only_rounds(args)) {
+  if (kSame<Formula, NoFormula> && only_rounds(args)) {
     for_each<Vector>([&](int i) { outs[i] = narrow<Out>(acc[i]); });
   } else {
     outs = fuse<Out, Fused>(
@@ -32,7 +37,8 @@ TW_DEVICE void finish_channels(const ConvArgs& args, Out* address, i64 stride, i
           Array<Out, Vector> old;
           for_each<Vector>([&](int i) { old[i] = address[smaller(i, last) * stride]; });
           return old;
-        });
+        },
+        formula);
   }
   if (args.result_takes_vectors && last == Vector - 1) {
     store_global(address, outs);
@@ -110,8 +116,8 @@ TW_DEVICE Acc* partial_row(const ConvArgs& args, u32 split, u32 group, u64 row) 
 // A wave's accumulators pass through LDS 16 rows at a time. A lane keeps to one row for a while,
 // since finding a pixel costs more than storing it. In channels-first tensors, rows are the
 // neighbours.
-template <class Config, class Tile>
-TW_DEVICE void drain_convolution(const ConvArgs& args, const Tile& acc, u32 split, u32 group,
+template <class Config, class Tile, class Args>
+TW_DEVICE void drain_convolution(const Args& args, const Tile& acc, u32 split, u32 group,
                                  u64 first_row, u64 first_column, StagedRows<Tile>& staged) {
   using Acc = typename Tile::Value;
   using Out = typename Config::Out;
@@ -120,7 +126,7 @@ TW_DEVICE void drain_convolution(const ConvArgs& args, const Tile& acc, u32 spli
   constexpr Write kWrite = Config::kWrite;
   constexpr bool kWeight = kWay == Direction::backward_weight;
   // A vector of a filter's gradient must stay within one tap.
-  constexpr int kVector = kWeight ? smaller(Config::kVector, 4) : 16 / sizeof(Out);
+  constexpr int kVector = kWeight ? smaller(Config::kVector, 4) : kResultVector<Out>;
   constexpr int kSliceRows = StagedRows<Tile>::kRows;
   constexpr u32 kVectors = Tile::kColumns / kVector;
   constexpr u32 kAcross = Config::kChannelsFirst && !kWeight
@@ -161,7 +167,9 @@ TW_DEVICE void drain_convolution(const ConvArgs& args, const Tile& acc, u32 spli
         for_each_vector([&](int across, const auto& acc) {
           finish_channels<Out, Config::kEpilogue>(
               args, line + across * result.feature_stride, result.feature_stride,
-              group * args.features + first_column + across, columns - across, acc);
+              group * args.features + first_column + across, columns - across, acc,
+              epilogue_of(args).template for_run<Out, kVector, 3>(row, group, first_column + across,
+                                                                  columns - across));
         });
       }
     }

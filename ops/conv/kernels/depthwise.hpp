@@ -69,7 +69,8 @@ class Depthwise {
  public:
   // Forward and backward data. The filter and its taps' places wait in LDS, and each weight that is
   // read serves kPixels pixels.
-  static TW_DEVICE void apply_filter(const ConvArgs& args) {
+  template <class Args>
+  static TW_DEVICE void apply_filter(const Args& args) {
     constexpr int kPixels = Config::kPixels, kTaps = Config::kTapsAtOnce;
     const Seat seat(args);
     const u32 taps = args.taps.size, padded_taps = ceil_div<u32>(taps, kTaps) * kTaps;
@@ -128,7 +129,9 @@ class Depthwise {
       if (pixel.at[0] < 0) return;
       finish_channels<Out, Config::kEpilogue>(
           args, static_cast<Out*>(result.data) + pixel.offset + seat.channel * result.group_stride,
-          result.group_stride, seat.channel, args.groups - seat.channel, acc[p]);
+          result.group_stride, seat.channel, args.groups - seat.channel, acc[p],
+          epilogue_of(args).template for_run<Out, kVector, 3>(
+              first_pixel + p * seat.rows, 0, seat.channel, args.groups - seat.channel));
     });
   }
 

@@ -7,8 +7,8 @@
 
 namespace tw {
 
-template <class Config>
-TW_DEVICE void depthwise_strips(const ConvArgs& args) {
+template <class Config, class Args>
+TW_DEVICE void depthwise_strips(const Args& args) {
   using Thread = DepthwiseThread<Config>;
   using T = typename Thread::T;
   using Acc = typename Thread::Acc;
@@ -102,7 +102,8 @@ TW_DEVICE void depthwise_strips(const ConvArgs& args) {
   Out* line = static_cast<Out*>(result.data) + corner(result) + seat.channel * result.group_stride;
   const auto address = [&](int p) { return line + i64{p} * i32(result.pixels.along[0]); };
   const u32 pixels = args.line_pixels - x;
-  if (only_rounds(args) && args.result_takes_vectors && seat.channel + kVector <= args.groups) {
+  if (!kHasEpilogue<Args> && only_rounds(args) && args.result_takes_vectors &&
+      seat.channel + kVector <= args.groups) {
     for_each<kPixels>([&](u32 p) {
       Array<Out, kVector> outs;
       for_each<kVector>([&](int i) { outs[i] = narrow<Out>(acc[p][i]); });
@@ -113,8 +114,10 @@ TW_DEVICE void depthwise_strips(const ConvArgs& args) {
   // One copy of the general code. Registers cannot be indexed, so the sums move up instead.
   TW_NO_UNROLL
   for (u32 p = 0; p < smaller<u32>(kPixels, pixels); ++p) {
+    const auto formula = epilogue_of(args).template for_run<Out, kVector>(
+        {{x + p, y, 0, image}, 0}, seat.channel, args.groups - seat.channel);
     finish_channels<Out, Config::kEpilogue>(args, address(p), result.group_stride, seat.channel,
-                                            args.groups - seat.channel, acc[0]);
+                                            args.groups - seat.channel, acc[0], formula);
     for_each<kPixels - 1>([&](int i) { acc[i] = acc[i + 1]; });
   }
 }

@@ -113,7 +113,7 @@ ConvView ConvView::packed_at(void* buffer, int64_t vector) const {
 }
 
 ConvProblem::ConvProblem(const tw_conv& c)
-    : direction(static_cast<Direction>(c.problem.op - TW_CONV_FWD)),
+    : direction(static_cast<Direction>(op_of(c.problem) - TW_CONV_FWD)),
       strides{1, 1, 1},
       dilations{1, 1, 1},
       left_pads{} {
@@ -177,6 +177,15 @@ AxisPhase ConvProblem::phase(int axis, int64_t number) const {
   return phase;
 }
 
+// A view has the spatial axes fastest first, and tw_conv_strides slowest first.
+EpilogueInputs epilogue_inputs(const tw_conv& c, const ConvProblem& views) {
+  const auto spatial = [&](int d) { return d < c.spatial_rank ? 2 + c.spatial_rank - d : 3 + d; };
+  return {c.problem,
+          views.result().tensor(),
+          {Along::columns, Along::rows, Along::columns, Along::rows, Along::rows, Along::rows},
+          {0, 1, 2, spatial(0), spatial(1), spatial(2)}};
+}
+
 void validate_conv(const tw_problem& problem) {
   const tw_conv& c = as_conv(problem);
   if (c.spatial_rank < 1 || c.spatial_rank > 3) {
@@ -186,12 +195,13 @@ void validate_conv(const tw_problem& problem) {
   if (static_cast<unsigned>(c.activation) > TW_SILU) {
     fail(TW_INVALID, "%d is not a tw_activation", c.activation);
   }
-  if (problem.op == TW_CONV_BWD_WEIGHT && (c.bias || c.activation)) {
+  if (op_of(problem) == TW_CONV_BWD_WEIGHT && (c.bias || c.activation)) {
     fail(TW_INVALID, "a filter's gradient has no bias and no activation");
   }
   const ConvProblem views(c);
   for (const ConvView* view : {&views.gathered(), &views.dense()}) view->tensor().validate();
   views.result().tensor().validate_as_output();
+  epilogue_inputs(c, views).validate();
 
   for (int d = 0; d < c.spatial_rank; ++d) {
     if (smaller(c.strides[d], c.dilations[d]) < 1 ||

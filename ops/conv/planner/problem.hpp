@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "epilogue.hpp"
 #include "error.hpp"
 #include "ops.hpp"
 #include "tensor.hpp"
@@ -62,6 +63,7 @@ struct ConvProblem {
   AxisPhase phase(int axis, int64_t number) const;
 };
 
+EpilogueInputs epilogue_inputs(const tw_conv& conv, const ConvProblem& views);
 void validate_conv(const tw_problem& problem);
 bool has_conv_layout(const tw_problem& problem, int layout);
 Line describe_conv(const tw_problem& problem);

@@ -114,11 +114,12 @@ ConvTmaArgs ConvPhase::tma_arguments(const ConvArgs& plain, Backend& backend) co
                   {taps(0), taps(1), taps(2), features}),
          4, schedule.box_lines_b);
 
-  // TMA clips a store only to whole 16 bytes.
+  // TMA clips a store only to whole 16 bytes. A patch of one-byte elements is narrower than its
+  // box.
   const ConvView& view = problem.result();
   args.c_vector = view.vector();
   args.has_c_map = !plain.partials && facts.phases == 1 && view.is_one_run() &&
-                   args.c_vector * size_of(view.dtype) >= 16 &&
+                   size_of(view.dtype) > 1 && args.c_vector * size_of(view.dtype) >= 16 &&
                    u64(view.run_stride() | view.group_stride) < u64{1} << 36;
   if (args.has_c_map) {
     encode(backend, args.c_map,

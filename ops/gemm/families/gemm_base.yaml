@@ -13,6 +13,11 @@ derived:
   a_repacked: repack_a > 0
   b_repacked: repack_b > 0
 
+rules:
+  atomic_bytes:
+    check: write == 'store' or out_bytes > 1
+    why: no target adds single bytes atomically
+
 launch:
   blocks: block_tiles * splits
   repack_a: repack_a

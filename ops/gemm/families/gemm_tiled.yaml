@@ -3,6 +3,7 @@ version: 1
 uses: [matmul.yaml, gemm_base.yaml]
 template: gemm_tiled.hpp.j2
 early_start: true
+takes_epilogues: true
 includes: [gemm/kernels/gemm.hpp]
 
 axes:

@@ -5,6 +5,7 @@ uses: [matmul.yaml, gemm_base.yaml]
 with: [split_k, hopper]
 template: gemm_wgmma.hpp.j2
 early_start: true
+takes_epilogues: true
 includes: [tilewright/device/pipeline/gemm_hopper.hpp]
 id: "{dtype}_{layout}_{tile_m}x{tile_n}x{tile_k}_g{consumers}_c{cluster_m}x{cluster_n}_s{stages}_b{min_blocks}"
 

@@ -43,9 +43,9 @@ struct GemmParts {
 
   using Stage = typename Feed<Copy<Left>, Copy<Right>>::Stage;
   using Tile = RegisterTile<Atom, Left::kTile / Left::kWaves, Right::kTile / Right::kWaves>;
-  template <class Last>
+  template <class Last, class Declared = NoEpilogue>
   using DestinationWith = Output<Accumulator<T>, typename Config::Out, Config::kVectorC,
-                                 Config::kEpilogue, Config::kWrite, Last>;
+                                 Config::kEpilogue, Config::kWrite, Last, Declared>;
   using Destination = DestinationWith<Unchanged>;
 
   template <class Of, class Op>
@@ -83,8 +83,9 @@ TW_DEVICE Panel<T> panel_of(const MatrixArg& matrix, u32 batch, i64 first_row, i
 
 // a_op(x) and b_op(x) apply to each element that is read, and c_op(x, row, column, batch) to each
 // result, after the fused epilogue and before the rounding.
-template <class Config, class AOp = Unchanged, class BOp = Unchanged, class COp = Unchanged>
-TW_DEVICE void gemm(const GemmArgs& args, AOp a_op = {}, BOp b_op = {}, COp c_op = {}) {
+template <class Config, class AOp = Unchanged, class BOp = Unchanged, class COp = Unchanged,
+          class Args = GemmArgs>
+TW_DEVICE void gemm(const Args& args, AOp a_op = {}, BOp b_op = {}, COp c_op = {}) {
   using Parts = GemmParts<Config>;
   using T = typename Parts::T;
   using Left = typename Parts::Left;
@@ -135,9 +136,10 @@ TW_DEVICE void gemm(const GemmArgs& args, AOp a_op = {}, BOp b_op = {}, COp c_op
   const auto last = [=](auto value, i64 down, i64 across, u32 batch) {
     return Parts::kFlipped ? c_op(value, across, down, batch) : c_op(value, down, across, batch);
   };
-  using Destination = typename Parts::template DestinationWith<decltype(last)>;
-  drain(acc, Destination(out, place.batch, place.split, last), row + wave.row, column + wave.column,
-        reinterpret_cast<StagedRows<Tile>*>(lds)[wave_number]);
+  using Destination =
+      typename Parts::template DestinationWith<decltype(last), decltype(epilogue_of(args))>;
+  drain(acc, Destination(out, place.batch, place.split, last, epilogue_of(args)), row + wave.row,
+        column + wave.column, reinterpret_cast<StagedRows<Tile>*>(lds)[wave_number]);
 }
 
 }  // namespace tw

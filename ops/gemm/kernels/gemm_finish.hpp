@@ -7,9 +7,10 @@
 namespace tw {
 
 // One thread finishes Vector columns.
-template <class Acc, class Out, int Vector, int Threads>
-TW_DEVICE void gemm_finish(const GemmFinishArgs& args) {
-  using Destination = Output<SplitTotal<Acc>, Out, Vector, Epilogue::any, Write::store>;
+template <class Acc, class Out, int Vector, int Threads, class Args>
+TW_DEVICE void gemm_finish(const Args& args) {
+  using Destination = Output<SplitTotal<Acc>, Out, Vector, Epilogue::any, Write::store, Unchanged,
+                             decltype(epilogue_of(args))>;
   using Accumulators = Array<Acc, Vector>;
   const OutputArgs& out = args.output;
   const u64 total = out.batch * out.m * out.n;
@@ -39,7 +40,8 @@ TW_DEVICE void gemm_finish(const GemmFinishArgs& args) {
       for (int j = 0; j < Vector; ++j) acc[j] += bit_cast<Accumulators>(loaded[i])[j];
     }
   }
-  Destination(out, batch, 0).finish(line - batch * out.m, index - line * out.n, acc);
+  Destination(out, batch, 0, {}, epilogue_of(args))
+      .finish(line - batch * out.m, index - line * out.n, acc);
 }
 
 }  // namespace tw

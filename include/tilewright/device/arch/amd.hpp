@@ -123,6 +123,7 @@ TW_DEVICE u64 multiply_high(u64 a, u64 b) { return static_cast<__uint128_t>(a) *
 TW_DEVICE float exp2_fast(float x) { return __builtin_amdgcn_exp2f(x); }
 TW_DEVICE float reciprocal_fast(float x) { return __builtin_amdgcn_rcpf(x); }
 TW_DEVICE float max_number(float a, float b) { return __builtin_fmaxf(a, b); }
+TW_DEVICE float natural_log(float x) { return __builtin_logf(x); }
 TW_DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 TW_DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 TW_DEVICE double round_to_even(double x) { return __builtin_rint(x); }

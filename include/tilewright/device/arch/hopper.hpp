@@ -79,6 +79,11 @@ TW_DEVICE void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+// The address and the size are multiples of 16 bytes.
+TW_DEVICE void prefetch_to_l2(const void* address, u32 bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+}
+
 // Copies a box into LDS, at the same address in each of the cluster's first Receivers blocks.
 // Elements outside the tensor arrive as zeros.
 template <int Receivers>

@@ -72,6 +72,18 @@ TW_DEVICE float reciprocal_fast(float x) {
 }
 
 TW_DEVICE float max_number(float a, float b) { return fmaxf(a, b); }
+TW_DEVICE float natural_log(float x) { return logf(x); }
+
+TW_DEVICE float maximum(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+TW_DEVICE float minimum(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
 TW_DEVICE float square_root(float x) { return sqrtf(x); }
 TW_DEVICE double square_root(double x) { return sqrt(x); }
 TW_DEVICE double round_to_even(double x) { return rint(x); }
@@ -94,6 +106,20 @@ TW_DEVICE bf16 round_to_bf16(float x) {
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
   return narrow;
 }
+
+#if TW_SM89 || TW_SM90_OR_LATER
+#define TW_ROUNDS_TO_FLOAT8 1
+template <int MantissaBits>
+TW_DEVICE u8 round_to_float8(float x) {
+  u16 pair;
+  if constexpr (MantissaBits == 3) {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(x));
+  } else {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(x));
+  }
+  return static_cast<u8>(pair);
+}
+#endif
 
 // sum + the dot product of two sets of four signed bytes.
 TW_DEVICE i32 dot4(u32 a, u32 b, i32 sum) {

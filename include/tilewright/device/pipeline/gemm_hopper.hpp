@@ -54,7 +54,9 @@ struct MatrixOperands {
   using A = typename Config::Left;
   using B = typename Config::Right;
   static constexpr u32 kTileK = 128 / sizeof(typename Config::Element);
+  static constexpr int kRank = 0;  // a row of the result is no pixel
 
+  static TW_HOST_DEVICE constexpr bool is_flipped() { return !Config::kRowMajorC; }
   static TW_DEVICE u32 k_steps(const Args& args) { return ceil_div(args.k, kTileK); }
   static TW_DEVICE u32 first_bias(const Args&, u32) { return 0; }
   static TW_DEVICE i64 row_offset(const Args& args, u32 row) {
@@ -113,8 +115,14 @@ class HopperGemm {
   // wgmma keeps only about 14 bits of a running f8 sum, so each K step's is added up in f32.
   static constexpr bool kPromotes = kSame<T, f8> || kSame<T, bf8>;
 
+  // How long before a tile's end its epilogue's inputs start for L2. Much earlier, and the operands
+  // would push them out again.
+  static constexpr u32 kPrefetchSteps = 12;
+
  public:
-  static TW_DEVICE void run(const Args& args) {
+  // `args` are Args, or those with a declared epilogue's.
+  template <class Given>
+  static TW_DEVICE void run(const Given& args) {
     char* lds = block_lds<Config::kLdsBytes>();
     const Ring start(lds, lds + kBarriersAt);
     const u32 warp = wave_index();
@@ -169,18 +177,26 @@ class HopperGemm {
     ring.finish();
   }
 
-  static TW_DEVICE void consume(const Args& args, Ring ring, u32 warp, char* patches) {
+  template <class Given>
+  static TW_DEVICE void consume(const Given& args, Ring ring, u32 warp, char* patches) {
     const u32 first_row = warp / 4 * kBlocks * 64;
     PatchWriter<Operands, Accumulator<T>, typename Config::Out, Config::kEpilogue, Config::kWrite,
-                Config::kPatchBuffers>
+                Config::kPatchBuffers, Given>
         writer(args, patches);
     for_each_tile(args, [&](const Work& work) {
       Tile acc[kBlocks];
       const u32 steps = work.end_step - work.first_step;
+      const auto after_issue = [&](u32 step) {
+        if constexpr (kHasEpilogue<Given>) {
+          if (step != steps - smaller(steps, kPrefetchSteps)) return;
+          writer.template prefetch<B::kRows, kBlocks>(work.row + first_row + warp % 4 * 16,
+                                                      work.column, work.place.batch);
+        }
+      };
       if constexpr (kPromotes) {
-        multiply_promoting(acc, ring, first_row, steps);
+        multiply_promoting(acc, ring, first_row, steps, after_issue);
       } else {
-        multiply(acc, ring, first_row, steps, {args, work.first_step});
+        multiply(acc, ring, first_row, steps, {args, work.first_step}, after_issue);
       }
       writer.write(acc, work.row + first_row + warp % 4 * 16, work.column, work.place);
     });
@@ -188,8 +204,9 @@ class HopperGemm {
   }
 
   // One K step is always queued behind the one that runs, so the matrix units never wait for us.
+  template <class AfterIssue>
   static TW_DEVICE void multiply(Tile (&acc)[kBlocks], Ring& ring, u32 row, u32 steps,
-                                 typename Operands::Slices slices) {
+                                 typename Operands::Slices slices, AfterIssue after_issue) {
     PhaseBarrier previous{};
     TW_NO_UNROLL
     for (u32 step = 0; step < steps; ++step, ring.advance()) {
@@ -218,6 +235,7 @@ class HopperGemm {
       mma_wait<1>();
       if (step > 0) Ring::release(previous);
       previous = ring.empty();
+      after_issue(step);
     }
     mma_wait<0>();
     for_each<kBlocks>([&](int b) { pin(acc[b]); });
@@ -225,7 +243,9 @@ class HopperGemm {
   }
 
   // While one consumer adds, the other has the matrix units.
-  static TW_DEVICE void multiply_promoting(Tile (&acc)[kBlocks], Ring& ring, u32 row, u32 steps) {
+  template <class AfterIssue>
+  static TW_DEVICE void multiply_promoting(Tile (&acc)[kBlocks], Ring& ring, u32 row, u32 steps,
+                                           AfterIssue after_issue) {
     for_each<kBlocks>([&](int b) { acc[b] = {}; });
     Tile part;
     TW_NO_UNROLL
@@ -237,6 +257,7 @@ class HopperGemm {
         if (b == kBlocks - 1) Ring::release(ring.empty());
         acc[b] = acc[b] + part;
       });
+      after_issue(step);
     }
   }
 };

@@ -14,15 +14,18 @@ using SplitTotal = Choose<kSame<Acc, i32>, f64, Acc>;
 
 // Finishes runs of Vector adjacent columns of one matrix of the batch. Each value goes through
 // last(value, row, column, batch) before it is rounded.
-template <class Acc, class Out, int Vector, Epilogue Fused, Write How, class Last = Unchanged>
+template <class Acc, class Out, int Vector, Epilogue Fused, Write How, class Last = Unchanged,
+          class Declared = NoEpilogue>
 class Output {
  public:
   using Accumulators = Array<Acc, Vector>;
   static constexpr int kVector = Vector;
 
-  TW_DEVICE Output(const OutputArgs& args, u32 batch, u32 split, Last last = {})
+  TW_DEVICE Output(const OutputArgs& args, u32 batch, u32 split, Last last = {},
+                   Declared declared = {})
       : args_(args),
         last_(last),
+        declared_(declared),
         batch_(batch),
         c_(static_cast<Out*>(args.c.data) + batch * args.c.batch_stride),
         first_partial_row_((static_cast<i64>(partial_set<How>(args, split)) * args.batch + batch) *
@@ -52,12 +55,14 @@ class Output {
                fuse<Out, Fused>(
                    args_, acc, [=](int) { return row; }, [=](int i) { return column + i; },
                    [=] { return load_aligned<Array<Out, Vector>>(address); },
+                   declared_.template for_run<Out, Vector>(row, batch_, column, Vector),
                    [&](auto value, int i) { return last_(value, row, column + i, batch_); }));
   }
 
  private:
   const OutputArgs& args_;
   Last last_;
+  Declared declared_;
   u32 batch_;
   Out* c_;
   i64 first_partial_row_;

@@ -2,8 +2,8 @@
 #ifndef TILEWRIGHT_DEVICE_FUSE_HPP
 #define TILEWRIGHT_DEVICE_FUSE_HPP
 
-#include "tilewright/device/activation.hpp"
 #include "tilewright/device/gemm_args.hpp"
+#include "tilewright/device/tile/formula.hpp"
 
 namespace tw {
 
@@ -20,17 +20,19 @@ struct Unchanged {
 };
 
 // Accumulator i belongs at (row(i), column(i)), and old() reads what C holds there. Each step is
-// one branch around all the values, so that their loads overlap. last(value, i) comes just before
-// the rounding.
+// one branch around all the values, so that their loads overlap. A declared epilogue's `formula`
+// follows the activation, and last(value, i) comes just before the rounding.
 template <class Out, Epilogue Fused, class Acc, int Count, class Row, class Column, class Old,
-          class Last = Unchanged>
+          class Formula = NoFormula, class Last = Unchanged>
 TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, const Array<Acc, Count>& acc, Row row,
-                                 Column column, Old old, Last last = {}) {
+                                 Column column, Old old, const Formula& formula = {},
+                                 Last last = {}) {
   Array<Out, Count> outs;
   if constexpr (Fused == Epilogue::none) {
+    static_assert(kSame<Formula, NoFormula>);
     for_each<Count>([&](int i) { outs[i] = narrow<Out>(last(acc[i], i)); });
   } else {
-    using Real = Choose<kSame<Out, f64> || kSame<Out, i32>, f64, f32>;  // f64 holds every i32
+    using Real = RealFor<Out>;
     const Real alpha = static_cast<Real>(args.alpha), beta = static_cast<Real>(args.beta);
     const auto wants = [&](Epilogue only, Activation activation) {
       return (Fused == only || Fused == Epilogue::any) && args.activation == activation;
@@ -66,6 +68,7 @@ TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, const Array<Acc, Count>
         for_each<Count>([&](int i) { values[i] = silu(values[i]); });
       }
     }
+    formula(values);
     for_each<Count>([&](int i) { outs[i] = narrow<Out>(last(values[i], i)); });
   }
   return outs;

@@ -1,11 +1,12 @@
 // From wgmma's accumulators to C. Each warp works alone, on patches of 16 rows by 128 bytes of
-// output.
+// output, or by 64 bytes of a one-byte type, which TMA does not store.
 #ifndef TILEWRIGHT_DEVICE_HOPPER_EPILOGUE_HPP
 #define TILEWRIGHT_DEVICE_HOPPER_EPILOGUE_HPP
 
 #include "tilewright/device/arch/hopper.hpp"
 #include "tilewright/device/pipeline/tile_scheduler.hpp"
 #include "tilewright/device/tile/epilogue.hpp"
+#include "tilewright/device/tile/hopper_inputs.hpp"
 
 #if defined(TW_NVIDIA)
 
@@ -14,10 +15,10 @@ namespace tw {
 constexpr int kPatchBytes = 16 * 128;
 
 // Operands says where a row of C starts, and where a matrix's bias does.
-template <class Operands, class Acc, class Out, Epilogue Fused, Write How, int Buffers>
+template <class Operands, class Acc, class Out, Epilogue Fused, Write How, int Buffers,
+          class Args = typename Operands::Args>
 class PatchWriter {
-  using Args = typename Operands::Args;
-  static constexpr int kColumns = 128 / sizeof(Out);
+  static constexpr int kColumns = smaller<int>(128 / sizeof(Out), 64);
   static constexpr int kCount = kColumns / 2;  // accumulators in each lane
   using Accumulators = Array<Acc, kCount>;
   using Outs = Array<Out, kCount>;
@@ -27,8 +28,8 @@ class PatchWriter {
   TW_DEVICE PatchWriter(const Args& args, char* lds)
       : args_(args),
         lds_(lds),
-        plain_(How == Write::store && args.has_c_map && !args.output.partials &&
-               is_plain(args.output)) {}
+        plain_(How == Write::store && !kHasEpilogue<Args> && sizeof(Out) > 1 && args.has_c_map &&
+               !args.output.partials && is_plain(args.output)) {}
 
   // acc[b] is the warp's share of the 64 rows from row + 64 b.
   template <class Tile, int Blocks>
@@ -63,12 +64,35 @@ class PatchWriter {
     }
   }
 
+  // Brings what a declared epilogue will read for `write` into L2.
+  template <int Columns, int Blocks>
+  TW_DEVICE void prefetch(u32 row, u32 column, u32 batch) const {
+    if (args_.output.partials || column >= args_.output.n) return;
+    for_each<Blocks>([&](int b) {
+      epilogue_of(args_).template load<Out>(
+          PrefetchingReader<Columns, Operands::kRank>{warp_rows(row + 64 * b, column, batch)});
+    });
+  }
+
   // LDS must outlive the stores that read it.
   TW_DEVICE void finish() const {
     if (lane_index() == 0) await_box_stores<0>();
   }
 
  private:
+  TW_DEVICE WarpRows warp_rows(u32 row, u32 column, u32 batch) const {
+    return {args_.epilogue, row, column, batch, u32(args_.output.m - 1), u32(args_.output.n - 1)};
+  }
+
+  TW_DEVICE auto load_formula(u32 row, u32 column, u32 batch) const {
+    if constexpr (kHasEpilogue<Args>) {
+      using Reader = PatchReader<kColumns, Operands::kRank, Operands::is_flipped()>;
+      return epilogue_of(args_).template load<Out>(Reader{warp_rows(row, column, batch)});
+    } else {
+      return NoFormula{};
+    }
+  }
+
   TW_DEVICE void write_patch(const Accumulators& acc, u32 first_row, u32 first_column,
                              const TilePlace& place) {
     const OutputArgs& out = args_.output;
@@ -95,6 +119,7 @@ class PatchWriter {
       return;
     }
 
+    const auto formula = load_formula(first_row, first_column, place.batch);
     // Lanes past an edge read the edge's values, and their results are dropped.
     const auto near_row = [=](int i) { return smaller(row(i), rows - 1); };
     const u32 first_bias = Operands::first_bias(args_, place.batch);
@@ -105,25 +130,28 @@ class PatchWriter {
     const auto at = [&](int i) {
       return corner + row_offsets[i / 2 % 2] + (column(i) - first_column) * out.c.column_stride;
     };
-    const Outs outs = fuse<Out, Fused>(out, acc, near_row, near_column, [&] {
-      Outs old{};
-      for_each<kCount>([&](int i) {
-        if (exists(i)) old[i] = *at(i);
-      });
-      return old;
-    });
+    const Outs outs = fuse<Out, Fused>(
+        out, acc, near_row, near_column,
+        [&] {
+          Outs old{};
+          for_each<kCount>([&](int i) {
+            if (exists(i)) old[i] = *at(i);
+          });
+          return old;
+        },
+        formula);
     if constexpr (How == Write::atomic) {
       for_each<kCount>([&](int i) {
         if (exists(i)) tw::write<How>(at(i), Array<Out, 1>{{outs[i]}});
       });
-    } else if (args_.has_c_map) {
+    } else if (sizeof(Out) > 1 && args_.has_c_map) {
       send(outs, first_row, first_column, place.batch);
     } else {
       const Patch patch{stage(outs), corner, lane_row, rows - first_row, columns - first_column};
       wave_barrier();
       if (args_.c_vector * sizeof(Out) >= 16) {
         scatter<16 / sizeof(Out)>(patch);
-      } else if (sizeof(Out) == 2 && args_.c_vector >= 2) {
+      } else if (sizeof(Out) < 4 && args_.c_vector >= 4 / sizeof(Out)) {
         scatter<4 / sizeof(Out)>(patch);
       } else {
         scatter<1>(patch);
@@ -170,18 +198,26 @@ class PatchWriter {
     next_ = next_ + 1 == Buffers ? 0 : next_ + 1;
     if (lane == 0) await_box_stores<Buffers - 1>();
     wave_barrier();
-    const auto words = bit_cast<Array<u32, 16>>(outs);
-    for_each<4>([&](int j) {
-      const u32* four = &words[4 * j];
-      if constexpr (sizeof(Out) == 2) {
-        store_squares(lds_address(buffer + swizzled(lane % 16, 32 * j + lane / 16 * 16)), four[0],
-                      four[1], four[2], four[3]);
-      } else {
-        store_aligned(buffer + swizzled(lane / 4, 32 * j + lane % 4 * 8), uint2{four[0], four[1]});
-        store_aligned(buffer + swizzled(lane / 4 + 8, 32 * j + lane % 4 * 8),
-                      uint2{four[2], four[3]});
-      }
-    });
+    if constexpr (sizeof(Out) == 1) {
+      const auto pairs = bit_cast<Array<u16, 16>>(outs);
+      for_each<16>([&](int j) {
+        store_aligned(buffer + swizzled(lane / 4 + j % 2 * 8, j / 2 * 8 + lane % 4 * 2), pairs[j]);
+      });
+    } else {
+      const auto words = bit_cast<Array<u32, 16>>(outs);
+      for_each<4>([&](int j) {
+        const u32* four = &words[4 * j];
+        if constexpr (sizeof(Out) == 2) {
+          store_squares(lds_address(buffer + swizzled(lane % 16, 32 * j + lane / 16 * 16)), four[0],
+                        four[1], four[2], four[3]);
+        } else {
+          store_aligned(buffer + swizzled(lane / 4, 32 * j + lane % 4 * 8),
+                        uint2{four[0], four[1]});
+          store_aligned(buffer + swizzled(lane / 4 + 8, 32 * j + lane % 4 * 8),
+                        uint2{four[2], four[3]});
+        }
+      });
+    }
     return buffer;
   }
 
