@@ -83,6 +83,16 @@ def test_a_wrong_epilogue_fails_with_its_line(tmp_path, changes, line, message):
     assert error.value.place.line == line
 
 
+def test_a_result_that_yaml_cuts_at_a_comma_is_told_to_take_quotes(tmp_path):
+    (tmp_path / "spec.yaml").write_text(
+        "version: 1\nname: k\ninstances: {op: gemm}\nepilogues:\n  cut: {result: max(x, 0)}\n"
+    )
+    with pytest.raises(
+        SpecError, match=r"5: inside \{ \}, put a result that has a comma in quotes"
+    ):
+        read_spec(tmp_path / "spec.yaml")
+
+
 def test_an_id_changes_with_what_the_epilogue_means_and_with_nothing_else(tmp_path):
     (usual,) = ids(tmp_path)
     assert usual.endswith("_b1_epilogue_fused_3d261887")  # users store it

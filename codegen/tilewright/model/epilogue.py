@@ -114,6 +114,8 @@ def _read_epilogue(name: str, node: Node) -> Epilogue:
     place = node.key_place or node.place
     if len(checked_name(name, place)) > MAX_NAME:
         raise SpecError(place, f"an epilogue's name has at most {MAX_NAME} characters")
+    if any(key.endswith(")") for key in node.mapping()):
+        raise node.error("inside { }, put a result that has a comma in quotes")
     fields = node.fields(["result"], ["inputs"])
     nodes = dict(sorted(fields["inputs"].mapping().items())) if "inputs" in fields else {}
     if len(nodes) > MAX_INPUTS:
