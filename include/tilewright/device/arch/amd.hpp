@@ -147,6 +147,25 @@ TW_DEVICE bf16 round_to_bf16(float x) {
   return {static_cast<u16>(x != x ? 0x7fc0 : rounded >> 16)};
 }
 
+// Two values, rounded to f16 or bf16. The first lies in the low half.
+template <class T>
+TW_DEVICE u32 round_pair(float first, float second) {
+  if constexpr (kSame<T, f16>) {
+    return bit_cast<u32>(Array<f16, 2>{round_to_f16(first), round_to_f16(second)});
+  } else {
+    return bit_cast<u32>(Array<bf16, 2>{round_to_bf16(first), round_to_bf16(second)});
+  }
+}
+
+// The same word. The compiler works out anew what follows from it, and so holds no registers for
+// what it worked out before.
+TW_DEVICE u32 opaque(u32 word) {
+#if !defined(TW_EMULATED)
+  asm volatile("" : "+v"(word));
+#endif
+  return word;
+}
+
 // sum + the dot product of two sets of four signed bytes.
 TW_DEVICE i32 dot4(u32 a, u32 b, i32 sum) {
 #if TW_RDNA >= 3

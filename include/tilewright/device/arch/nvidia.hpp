@@ -121,6 +121,23 @@ TW_DEVICE u8 round_to_float8(float x) {
 }
 #endif
 
+// Two values, rounded to f16 or bf16 by one instruction. The first lies in the low half.
+template <class T>
+TW_DEVICE u32 round_pair(float first, float second) {
+  u32 pair;
+  if constexpr (kSame<T, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  }
+  return pair;
+}
+
+TW_DEVICE u32 opaque(u32 word) {
+  asm volatile("" : "+r"(word));
+  return word;
+}
+
 // sum + the dot product of two sets of four signed bytes.
 TW_DEVICE i32 dot4(u32 a, u32 b, i32 sum) {
   asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
