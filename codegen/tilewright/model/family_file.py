@@ -142,6 +142,8 @@ def _read_family(source: FamilySource, ops: Mapping[str, Op]) -> Family:
         entries.few_items(f"entries in `{section}`")
 
     op = _read_op(source.op_name, single, merged["arguments"], ops)
+    if op:
+        merged["derived"] = _absent_facts(op, single["op"], ops, merged["axes"]) | merged["derived"]
     family = _read_names(source, op, single, merged)
     family.files += declaration_file.script_paths(single)
     family.rules = _read_rules(merged["rules"], family.scope)
@@ -204,6 +206,16 @@ def _read_op(
             f"{unknown('op', name, ops)}\nA new op has a folder, which the spec names under `ops`."
         )
     return ops[name]
+
+
+def _absent_facts(
+    op: Op, named: Node, ops: Mapping[str, Op], axes: Collection[str]
+) -> dict[str, Node]:
+    """In a file that serves several ops, a fact that only the others have is 0."""
+    others = [ops[node.name()] for node in named.few_items("ops") if node.name() in ops]
+    taken = {*op.facts(of_helper=True), *axes}
+    facts = [fact for other in others if other.name != op.name for fact in other.facts()]
+    return {fact: Node("0", named.place) for fact in facts if fact not in taken}
 
 
 def _read_names(
