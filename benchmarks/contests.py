@@ -25,7 +25,7 @@ from tilewright.workload.rows import WorkloadRow
 ROTATION_BYTES, MOST_SETS = 128 << 20, 40
 GRAPH_MICROSECONDS = 4000
 
-Row = TypeVar("Row", GemmRow, ReduceRow, ConvRow)
+Row = TypeVar("Row", bound=WorkloadRow)
 Inputs = tuple[torch.Tensor, ...]
 Call = Callable[[Inputs], torch.Tensor]
 

@@ -79,6 +79,7 @@ def test_a_new_op_needs_arguments_and_a_reference_needs_a_new_op():
     bare = re.sub(r"(arguments|cases):\n(  .*\n)+", "", SOFTMAX)
     assert "`reference` is for a new op" in failure("list", softmax_spec(bare))
     bare = edited(bare, "reference: reference.py:softmax\n", "")
+    bare = edited(bare, "op: softmax", "op: softermax")
     assert "A new op has a folder" in failure("list", softmax_spec(bare))
 
 

@@ -1,0 +1,172 @@
+"""Builds and tunes the norms, then times them beside eager PyTorch, torch.compile and a copy.
+
+Needs PyTorch. Each result is first compared with eager's. Then the graphs of contests.py are
+replayed in turn, and the median counts.
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+import tilewright
+from contests import Call, Contest, Inputs, random_tensor
+from tilewright.run.library import Library
+from tilewright.workload.declared_rows import DeclaredRow
+from tilewright.workload.defaults import defaults_of_library
+from tilewright.workload.files import read_workload
+
+HERE = Path(__file__).resolve().parent
+ROUNDS = 8
+MOST_DISAGREEMENT = 5e-3
+LARGE_BYTES = 32 << 20
+PEERS = ("eager", "compiled", "copy")
+
+
+def add_and_norm(x: torch.Tensor, weight: torch.Tensor, residual: torch.Tensor) -> Inputs:
+    total = x + residual
+    return functional.rms_norm(total, weight.shape, weight, 1e-6), total
+
+
+def rms_norm_bwd(dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, *saved: Any) -> Any:
+    return torch.ops.aten._fused_rms_norm_backward(dy, x, weight.shape, *saved, weight, [True] * 2)
+
+
+def layer_norm_bwd(dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, *saved: Any) -> Any:
+    backward = torch.ops.aten.native_layer_norm_backward
+    return backward(dy, x, weight.shape, *saved, weight, weight, [True] * 3)
+
+
+# Each op's inputs, as a matrix (m) or one value for each column (c), and PyTorch's way.
+OPS: dict[str, tuple[str, Callable[..., Any]]] = {
+    "rms_norm": ("mc", lambda x, w: (functional.rms_norm(x, w.shape, w, 1e-6),)),
+    "add_and_norm": ("mcm", add_and_norm),
+    "layer_norm": ("mcc", lambda x, w, b: (functional.layer_norm(x, w.shape, w, b),)),
+    "softmax": ("m", lambda x: (torch.softmax(x, -1),)),
+    "rms_norm_bwd": ("mmc", rms_norm_bwd),
+    "layer_norm_bwd": ("mmc", layer_norm_bwd),
+}
+
+
+class NormContest(Contest[DeclaredRow]):
+    """PyTorch's backward passes get the statistics that its forward pass saves. Ours need none."""
+
+    def __init__(self, library: Library, row: DeclaredRow) -> None:
+        self.numbers = dict(row.numbers)
+        self.kinds, self.eager = OPS["add_and_norm" if self.numbers.get("has_residual") else row.op]
+        super().__init__(library, row)
+        self.outs = [self.out, *map(torch.empty_like, self.eager(*self.sets[0])[1:])]
+
+    @property
+    def moved_bytes(self) -> int:
+        return sum(each.nbytes for each in (*self.sets[0][: len(self.kinds)], *self.outs))
+
+    def inputs(self) -> Inputs:
+        shapes = {"m": (int(self.numbers["rows"]), int(self.numbers["columns"]))}
+        given = [random_tensor(shapes.get(k, shapes["m"][1:]), self.row.dtype) for k in self.kinds]
+        if self.row.op == "rms_norm_bwd":
+            given += torch.ops.aten._fused_rms_norm(given[1], given[2].shape, None, 1e-6)[1:]
+        if self.row.op == "layer_norm_bwd":
+            given += torch.native_layer_norm(given[1], given[2].shape, None, None, 1e-5)[1:]
+        return tuple(given)
+
+    def output(self) -> torch.Tensor:
+        return torch.empty_like(self.sets[0][0])
+
+    def ours(self, inputs: Inputs, instance: str | None = None) -> torch.Tensor:
+        operation = self.library.declared_op(self.row.op)
+        operation(*inputs[: len(self.kinds)], out=self.outs, instance=instance)
+        return self.out
+
+    def peer(self, inputs: Inputs) -> torch.Tensor:
+        return self.eager(*inputs)[0]
+
+    def compiled(self, inputs: Inputs) -> torch.Tensor:
+        return self._compiled(*inputs)[0]
+
+    def copy(self, inputs: Inputs) -> torch.Tensor:
+        return self.out.copy_(inputs[0])
+
+    @cached_property
+    def _compiled(self) -> Callable[..., Any]:
+        torch.compiler.reset()
+        return torch.compile(self.eager, dynamic=False, fullgraph=True)
+
+
+def measure(contest: NormContest, tunings: dict[str, Path | None]) -> dict[str, float]:
+    """Each side's microseconds. The copy's are scaled to the bytes that the op must move."""
+    sides: dict[str, Call] = {"eager": contest.peer, "compiled": contest.compiled}
+    replays = {"copy": contest.capture(contest.copy)}
+    for name, call in (sides | dict.fromkeys(tunings, contest.ours)).items():
+        contest.library.use_tuning(tunings.get(name))
+        if not (error := contest.disagreement(call)) < MOST_DISAGREEMENT:
+            raise SystemExit(f"{contest.row.name}, {name}: wrong by {error:.2g} of the norm")
+        replays[name] = contest.capture(call)
+    names = list(replays)
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(ROUNDS):
+        # The order turns, since each replay inherits the heat of the one before.
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            samples[name].append(replays[name]())
+    times = {name: statistics.median(each) for name, each in samples.items()}
+    return times | {"copy": times["copy"] * contest.moved_bytes / (2 * contest.out.nbytes)}
+
+
+def report(library: Library, rows: list[DeclaredRow], tunings: dict[str, Path | None]) -> None:
+    print(f"{'':58}" + "".join(f"{name + ' us':>11}   eager compiled    copy" for name in tunings))
+    ratios: dict[tuple[str, str], list[float]] = {}
+    for row in rows:
+        contest = NormContest(library, row)
+        times = measure(contest, tunings)
+        line = f"{row.name:22}{row.op:15}{'x'.join(map(str, contest.out.shape)):>21}"
+        for name in tunings:
+            line += f"{times[name]:11.2f}"
+            for peer in PEERS:
+                counts = peer != "copy" or contest.moved_bytes > LARGE_BYTES
+                line += f"{times[peer] / times[name]:8.2f}" if counts else " " * 8
+                ratios.setdefault((name, peer), []).extend([times[peer] / times[name]] * counts)
+        print(line, flush=True)
+    for title, summary in (("geometric mean", statistics.geometric_mean), ("lowest", min)):
+        cells = [[f"{summary(ratios[n, p] or [1]):8.2f}" for p in PEERS] for n in tunings]
+        print(f"{title:58}" + "".join(" " * 11 + "".join(each) for each in cells))
+
+
+def rows_of(library: Library, workload: Path) -> list[DeclaredRow]:
+    defaults = defaults_of_library(library.manifest["instances"], library.declarations.values())
+    return [row for row in read_workload(workload, defaults) if isinstance(row, DeclaredRow)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    workloads = [HERE / f"workloads/{name}.csv" for name in ("norm", "norm_others")]
+    parser.add_argument("--workloads", nargs="+", type=Path, default=workloads)
+    parser.add_argument("--directory", type=Path, default=Path("build/norm_speed"))
+    parser.add_argument("--built", action="store_true", help="take the library and tuning as is")
+    options = parser.parse_args()
+
+    def run(*step: str | Path) -> None:
+        if not options.built:
+            subprocess.run([sys.executable, "-m", "tilewright", *step], check=True, stdout=2)
+
+    run("build", HERE / "norm_speed.yaml", "-o", options.directory)
+    library = tilewright.load(options.directory)
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CUDA {torch.version.cuda}")
+    for workload in options.workloads:
+        tuning = options.directory / f"{workload.stem}.tsv"
+        run("tune", options.directory, "--workload", workload, "-o", tuning)
+        print(f"\n{workload.name}: speed as a ratio to each peer")
+        tunings = {"untuned": None, **({"tuned": tuning} if tuning.exists() else {})}
+        report(library, rows_of(library, workload), tunings)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,254 @@
+// RMS norm, layer norm and softmax, with threads that run along the row.
+#ifndef TILEWRIGHT_NORM_FORWARD_HPP
+#define TILEWRIGHT_NORM_FORWARD_HPP
+
+#include "norm/kernels/summaries.hpp"
+
+namespace tw::norm {
+
+// The steps of a forward pass, for the columns of one row that a thread holds.
+template <Kind K, class Columns, class Args>
+class ForwardTile {
+  static constexpr bool kHasWeight = K != Kind::softmax, kHasBias = K == Kind::layer_norm;
+  static constexpr int kLength = Columns::kLength, kVectors = Columns::kVectors;
+  // Weights and biases are loaded this many vectors ahead of their use, as registers allow.
+  static constexpr bool kIsLarge = kVectors > (kHasBias ? 3 : 4) || Columns::kRagged;
+  static constexpr int kAhead = smaller(kVectors, kLength == 1 ? 4 : kIsLarge ? 1 : 2);
+  using T = typename Columns::T;
+  using Vector = typename Columns::Vector;
+
+ public:
+  static constexpr bool kHoldsAllWeights = kAhead == kVectors;
+
+  Columns columns;
+  typename Columns::Tile values;
+
+  TW_DEVICE explicit ForwardTile(const Columns& held) : columns(held) {}
+
+  TW_DEVICE void load(const Line<const T>& line) { values = columns.load(line); }
+
+  TW_DEVICE void add_residual(const Args& args, const RowIndex& row) {
+    if constexpr (K == Kind::rms_norm) {
+      if (!args.has_residual) return;
+      const auto residual = line_of(args.residual, args.residual_strides, row);
+      const auto total = line_of(args.total, args.total_strides, row);
+      // A large tile goes in pairs, or the residual would not fit in registers beside it.
+      constexpr int kBatch = sizeof(values) > 64 && kVectors % 2 == 0 ? 2 : kVectors;
+      for_each<kVectors / kBatch>([&](int batch) {
+        const auto loaded = columns.template load<kBatch>(residual, batch * kBatch);
+        for_each<kBatch>([&](int n) {
+          const int i = batch * kBatch + n;
+          auto sum = values[i].widened();
+          const auto more = loaded[n].widened();
+          for_each<kLength>([&](int j) { sum[j] += more[j]; });
+          values[i] = Vector::rounded(sum);
+          columns.template store<false>(total, i, values[i]);
+        });
+      });
+    }
+  }
+
+  TW_DEVICE void add_to(Summary<K>& summary) const {
+    summary.add([&](auto visit) {
+      columns.for_each_vector([&](int i) {
+        const auto x = values[i].widened();
+        for_each<kLength>([&](int j) { visit(x[j], 0); });
+      });
+    });
+  }
+
+  TW_DEVICE void load_first_weights(const Args& args) {
+    for_each<kAhead>([&](int i) { load_weights(args, i); });
+  }
+
+  TW_DEVICE void write(const Args& args, const Line<T>& line,
+                       const Normaliser<Summary<K>>& normal) {
+    for_each<kVectors>([&](int i) {
+      auto y = values[i].widened();
+      for_each<kLength>([&](int j) { y[j] = normal(y[j]); });
+      if constexpr (kHasWeight) {
+        const auto weight = weights_[i % kAhead].or_ones(!args.weight).widened();
+        for_each<kLength>([&](int j) { y[j] *= weight[j]; });
+      }
+      if constexpr (kHasBias) {
+        const auto bias = biases_[i % kAhead].widened();
+        for_each<kLength>([&](int j) { y[j] += bias[j]; });
+      }
+      columns.store(line, i, Vector::rounded(y));
+      if (i + kAhead < kVectors) load_weights(args, i + kAhead);
+    });
+  }
+
+ private:
+  TW_DEVICE void load_weights(const Args& args, int i) {
+    if constexpr (kHasWeight) {
+      weights_[i % kAhead] = columns.load_optional(line_of(args.weight, args.weight_strides), i);
+    }
+    if constexpr (kHasBias) {
+      biases_[i % kAhead] = columns.load_optional(line_of(args.bias, args.bias_strides), i);
+    }
+  }
+
+  Array<Vector, kAhead> weights_, biases_;
+};
+
+template <class Config, class Args>
+class Forward {
+  static constexpr Kind kKind = Config::kKind;
+  static constexpr int kThreads = Config::kThreads, kVectors = Config::kVectors;
+  static constexpr int kLength = Config::kVectorLength;
+  static constexpr bool kRagged = Config::kRagged;
+  using T = typename Config::Element;
+  using Columns = norm::Columns<T, kLength, kVectors, kRagged>;
+  using Tile = ForwardTile<kKind, Columns, Args>;
+  using Edge = ForwardTile<kKind, norm::Columns<T, 1, 1>, Args>;
+  using Vector = typename Columns::Vector;
+  using Summary = norm::Summary<kKind>;
+  using FirstValue = norm::FirstValue<Summary, T>;
+  using Team = norm::Team<Summary, kThreads>;
+
+ public:
+  // A team holds its whole row in registers: one read, and one write.
+  TW_DEVICE static void resident(const Args& args) {
+    static_assert(Team::kLdsBytes <= Config::kLdsBytes);
+    Team team(args.lanes, block_lds<Config::kLdsBytes>());
+    const i64 flat = i64{block_index()} * team.per_block + team.index;
+    const bool exists = flat < RowIndex::count(args);
+    const RowIndex row = RowIndex::of(args, flat);
+    const auto x = line_of(args.x, args.x_strides, row);
+    const auto y = line_of(args.y, args.y_strides, row);
+    const Body body(y, exists ? args.columns : 0);
+    Tile tile({body.begin, body.end, team.lane, team.lanes});
+    Edge edge = body.edge(team.lane, true);
+
+    release_next_kernel();
+    await_previous_kernel();
+    tile.load(x);
+    if constexpr (kRagged) edge.load(x);
+    const auto first = FirstValue::load(x.data, exists);
+    // This takes a trip to memory off a short kernel's time.
+    if constexpr (Tile::kHoldsAllWeights) tile.load_first_weights(args);
+    Summary summary = first.empty_summary();
+    if constexpr (kRagged) take_in(args, row, edge, summary);
+    take_in(args, row, tile, summary);
+    if constexpr (!Tile::kHoldsAllWeights) tile.load_first_weights(args);
+    const auto normaliser = Normaliser<Summary>::of(team.merged(summary), args);
+    tile.write(args, y, normaliser);
+    if constexpr (kRagged) edge.load_first_weights(args), edge.write(args, y, normaliser);
+  }
+
+  // A team walks a span of a row twice, tile by tile. It comes back in reverse, since the last
+  // tile is still in registers, those before it are likeliest in the cache, and the first
+  // Config::kKeptTiles wait in LDS. With several spans to a row, each walk is a stage.
+  TW_DEVICE static void streamed(const Args& args) {
+    constexpr int kKeptBytes = Config::kKeptTiles * kThreads * kVectors * sizeof(Vector);
+    static_assert(kKeptBytes + Team::kLdsBytes <= Config::kLdsBytes);
+    char* const lds = block_lds<Config::kLdsBytes>();
+    const auto kept = [&](int tile, int vector) {
+      return lds + ((tile * kVectors + vector) * kThreads + thread_index()) * sizeof(Vector);
+    };
+    Team team(args.lanes, lds + kKeptBytes);
+    const bool is_split = args.splits > 1;
+    const int tile_length = team.lanes * kVectors * kLength;
+    const int last = ((args.span - 1) >> log2_of(team.lanes)) / (kVectors * kLength);
+    const int kept_tiles = is_split ? 0 : smaller(Config::kKeptTiles, last);
+    Summary* const partial = static_cast<Summary*>(args.workspace);
+
+    release_next_kernel();
+    await_previous_kernel();
+    const i64 spans = RowIndex::count(args) * args.splits;
+    for (i64 base = i64{block_index()} * team.per_block; base < spans;
+         base += args.blocks * team.per_block) {
+      const bool exists = base + team.index < spans;
+      // The second stage starts with what the first read last.
+      const u64 span = args.stage ? spans - 1 - base - team.index : base + team.index;
+      const i64 flat = is_split ? span / args.splits : span, split = span - flat * args.splits;
+      const RowIndex row = RowIndex::of(args, flat);
+      const auto y = line_of(args.y, args.y_strides, row);
+      const Body body(y, exists ? args.columns : 0);
+      const i64 begin = body.begin + split * args.span, end = smaller(begin + args.span, body.end);
+      const auto columns_of = [&](int tile) {
+        return Columns(begin + i64{tile} * tile_length, end, team.lane, team.lanes);
+      };
+      const auto x = line_of(args.x, args.x_strides, row);
+      Summary summary = FirstValue::load(x.data, exists).empty_summary();
+      Tile tile(columns_of(last));
+      if (args.stage == 0) {
+        if constexpr (kRagged) {
+          Edge edge = body.edge(team.lane, split == 0);
+          edge.load(x);
+          take_in(args, row, edge, summary);
+        }
+        for (int t = 0; t <= last; ++t) {
+          tile.columns = columns_of(t);
+          tile.load(x);
+          take_in(args, row, tile, summary);
+          if (t >= kept_tiles) continue;
+          for_each<kVectors>([&](int i) { store_aligned(kept(t, i), tile.values[i]); });
+        }
+      } else {
+        tile.load(source(args, row));
+        if (exists && team.lane < args.splits) summary = partial[flat * args.splits + team.lane];
+      }
+      summary = team.merged(summary);
+      if (is_split && args.stage == 0) {
+        if (exists && team.lane == 0) *in_global<alignof(Summary)>(partial + span) = summary;
+        continue;
+      }
+      const auto normaliser = Normaliser<Summary>::of(summary, args);
+      const auto again = source(args, row);
+      for (int t = last; t >= 0; --t) {
+        tile.columns = columns_of(t);
+        if (t < kept_tiles) {
+          for_each<kVectors>([&](int i) { tile.values[i] = load_aligned<Vector>(kept(t, i)); });
+        } else if (t < last) {
+          tile.load(again);
+        }
+        tile.load_first_weights(args);
+        tile.write(args, y, normaliser);
+      }
+      if constexpr (kRagged) {
+        Edge edge = body.edge(team.lane, split == 0);
+        edge.load(again), edge.load_first_weights(args);
+        edge.write(args, y, normaliser);
+      }
+    }
+  }
+
+ private:
+  // The columns that go in vectors. In a ragged row they start where y is aligned, and leave an
+  // edge of 1 to kLength columns at each end. The team's first lanes take one of those each.
+  struct Body {
+    i64 columns, begin, end;
+
+    TW_DEVICE Body(const Line<T>& y, i64 length) : columns(length), begin(0), end(length) {
+      if constexpr (kRagged) {
+        begin = kLength - reinterpret_cast<u64>(y.data) / sizeof(T) % kLength;
+        end = begin + (larger<i64>(columns - begin - 1, 0) & -kLength);
+      }
+    }
+
+    TW_DEVICE Edge edge(int lane, bool is_wanted) const {
+      return Edge({lane < begin ? lane : end + lane - begin, is_wanted ? columns : 0, 0, 1});
+    }
+  };
+
+  template <class Part>
+  TW_DEVICE static void take_in(const Args& args, const RowIndex& row, Part& part,
+                                Summary& summary) {
+    part.add_residual(args, row);
+    part.add_to(summary);
+  }
+
+  // The values whose norm is taken, once they have been taken in.
+  TW_DEVICE static Line<const T> source(const Args& args, const RowIndex& row) {
+    if constexpr (kKind == Kind::rms_norm) {
+      if (args.has_residual) return line_of<const T>(args.total, args.total_strides, row);
+    }
+    return line_of(args.x, args.x_strides, row);
+  }
+};
+
+}  // namespace tw::norm
+
+#endif
