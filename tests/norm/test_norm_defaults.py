@@ -36,7 +36,7 @@ def test_each_familys_largest_default_tile_compiles_without_spills(tmp_path, nam
     for shard in TargetKernels(target, largest, selection.spec.catalog).shards:
         cost, resources, _ = compile_shard(shard)
         assert cost.succeeded, cost.output
-        spills |= {kernel: used["spills"] for kernel, used in resources.items()}
+        spills |= {kernel: used.spills for kernel, used in resources.items()}
     assert len(spills) > len(largest) and not any(spills.values()), spills
 
 
