@@ -64,7 +64,8 @@ class DeclaredTensors {
       }
     }
     for (int i = 0; i < op.tensor_count; ++i) {
-      if (is_optional(i)) text.add(" has_%s=%d", tensors[i].name, int{is_present(i)});
+      // An empty tensor reads as one that is left out, so that both find the same tuning.
+      if (is_optional(i)) text.add(" has_%s=%d", tensors[i].name, int{!tensors[i].empty()});
       if (is_dense_[i]) continue;
       text.add(" %s_strides", tensors[i].name);
       for (int d = 0; d < tensors[i].rank; ++d) {

@@ -105,7 +105,7 @@ class Library:
             declared = self.declarations.get(name) or built_in_ops()[name].declared
             assert declared
             rows = [row for row in self.manifest["instances"] if row["op"] == name]
-            built = [row["params"] for row in rows]
+            built = [each.params for each in self.instances(op=name)]
             self._problems[name] = DeclaredProblems(
                 declared, self.runtime, out_dtypes_of(rows), built
             )

@@ -33,10 +33,10 @@ def add_needed_ops(selection: Selection) -> None:
             for wanted in dict.fromkeys(pending):
                 if _is_served(wanted, found):
                     continue
-                entry = entries.get(wanted) or _entry_for(wanted, selection.spec.catalog)
+                entry = _entry_for(wanted, selection.spec.catalog)
                 for finding in search_entry(entry, [target]):
                     selection.add(finding)
-                only = (entry.processors or frozenset()) | {target.processor}
+                only = (entries.get(wanted, entry).processors or frozenset()) | {target.processor}
                 entries[wanted] = replace(entry, processors=only)
     if entries:
         selection.spec = replace(

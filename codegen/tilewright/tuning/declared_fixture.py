@@ -79,12 +79,21 @@ class DeclaredFixture(Fixture[DeclaredRow]):
     @cached_property
     def _values(self) -> dict[str, NDArray[Any]]:
         return inputs_of(
-            self._row.declared, self._random, self._views, dict(self._row.numbers), self.fp8
+            self._row.declared,
+            self._random,
+            self._views,
+            dict(self._row.numbers),
+            self.target_record,
         )
 
     @cached_property
     def _expected(self) -> list[Expected]:
         row = self._row
         return expected_results(
-            row.declared, self._values, self._views, dict(row.numbers), self.dtype, self.fp8
+            row.declared,
+            self._values,
+            self._views,
+            dict(row.numbers),
+            self.dtype,
+            self.target_record,
         )

@@ -44,8 +44,8 @@ class Fixture(ABC, Generic[Row]):
         self.runtime, self.target = library.runtime, library.targets.index(target)
         self._library = library
         self._row: Row = row
-        self.fp8 = library.manifest["targets"][self.target]["fp8"]
-        problem = self._problem = row.problem(self.fp8, atomics, self.runtime)
+        self.target_record = library.manifest["targets"][self.target]
+        problem = self._problem = row.problem(self.target_record["fp8"], atomics, self.runtime)
         self.dtype, self.inputs, self.output = problem.dtype, problem.inputs, problem.output
         self._random = numpy.random.default_rng(0)
         self._memory: list[int] = []

@@ -35,9 +35,9 @@ class DeclaredCase:
         operation = library.declared_op(instance.op)
         op, random = operation.problems.op, numpy.random.default_rng(seed)
         dtype, out_dtype = library.dtypes_of(instance)
-        fp8 = library.fp8_of(instance.target)
-        views = operation.problems.dense_views(self.numbers, dtype, out_dtype, fp8)
-        inputs = inputs_of(op, random, views, self.numbers, fp8)
+        target = library.manifest["targets"][library.targets.index(instance.target)]
+        views = operation.problems.dense_views(self.numbers, dtype, out_dtype, target["fp8"])
+        inputs = inputs_of(op, random, views, self.numbers, target)
         with Arena(library, instance.target) as arena:
             arrays = {}
             for tensor, view in zip(op.tensors, views, strict=True):
@@ -60,7 +60,7 @@ class DeclaredCase:
             )
             arena.check_guards()
             written = [(t, array.view, array.get()) for t, array in arrays.items() if t.is_written]
-        expected = expected_results(op, inputs, views, self.numbers, dtype, fp8)
+        expected = expected_results(op, inputs, views, self.numbers, dtype, target)
         for (tensor, view, actual), wanted in zip(written, expected, strict=True):
             compare_result(op, tensor, actual, wanted, view, dtype)
 

@@ -46,14 +46,14 @@ def inputs_of(
     random: numpy.random.Generator,
     views: Sequence[View | None],
     numbers: Mapping[str, Number],
-    fp8: str,
+    target: Mapping[str, Any],
 ) -> dict[str, NDArray[Any]]:
     """The values of each tensor that is read. `views` has an item for every tensor."""
     read = {t.name: (t, v) for t, v in zip(op.tensors, views, strict=True) if v and t.is_read}
     made: dict[str, NDArray[Any]] = {}
     if op.test_data:
         function, place = function_of(op.test_data), Place(op.test_data.file)
-        named = op.spelt(numbers) | _asked_for(function, fp8=fp8)
+        named = op.spelt(numbers) | _asked_for(function, target=target)
         with running(op.test_data.file):
             given = {name: numpy.asarray(each) for name, each in function(random, **named).items()}
         for name in given.keys() - {tensor.name for tensor in op.tensors if tensor.is_read}:
@@ -99,7 +99,7 @@ def expected_results(
     views: Sequence[View | None],
     numbers: Mapping[str, Number],
     dtype: Dtype,
-    fp8: str,
+    target: Mapping[str, Any],
 ) -> list[Expected]:
     """What each written tensor must hold."""
     function, reference = load_reference(op), op.reference
@@ -112,7 +112,7 @@ def expected_results(
     for scalar in op.scalars:  # as the kernel gets it
         value = op.spelt(numbers)[scalar.name]
         arguments[scalar.name] = float(numpy.float32(value)) if scalar.dtype == "f32" else value
-    arguments = _asked_for(function, dtype=numpy_dtype(dtype), fp8=fp8) | arguments
+    arguments = _asked_for(function, dtype=numpy_dtype(dtype), target=target) | arguments
     written = [
         (t, view) for t, view in zip(op.tensors, views, strict=True) if view and t.is_written
     ]
@@ -140,6 +140,8 @@ def _expected(returned: Any) -> Expected:
 
 
 def _wide(dtype: Dtype) -> type[numpy.generic]:
+    if dtype.name == "u8":  # packed data, which would grow eightfold
+        return numpy.uint8
     return numpy.int64 if is_integer(dtype) else numpy.float64
 
 
