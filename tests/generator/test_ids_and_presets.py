@@ -68,8 +68,13 @@ def test_the_f16_presets_are_wide_enough_and_nested(target):
         assert shapes >= {(32, 32, pipeline), (256, 128, pipeline)}
 
 
-# Attention takes 16-bit types on matrix units, and tests/attention/ has its own such test.
-@pytest.mark.parametrize("op", [op for op in built_in_ops() if not op.startswith("attention")])
+# These folders' ops take 16-bit types on matrix units, and have such tests of their own.
+ON_MATRIX_UNITS = ("attention", "scaled")
+
+
+@pytest.mark.parametrize(
+    "op", [name for name, op in built_in_ops().items() if op.folder.name not in ON_MATRIX_UNITS]
+)
 def test_every_target_serves_every_op_in_f16_and_f32(op):
     targets = [row["name"] for row in rows("targets")]
     path = spec(f"{{op: {op}, dtype: [f16, f32], preset: minimal}}", targets=";".join(targets))

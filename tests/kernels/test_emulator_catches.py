@@ -38,6 +38,7 @@ ATTENTION = {
     "head": 64,
     "stages": 2,
 }
+SCALED = {"op": "scaled_gemm", "dtype": "f16", "format": "f8_rowwise", "where": "waves_k == 4"}
 CONVOLUTIONS = [
     {"family": "conv_fwd_mma", "preset": "minimal", "vec": 8, "tile_m": 64},
     {"family": "conv_fwd_direct", "where": ["tile_n == 32 and vec == 1"]},
@@ -53,6 +54,8 @@ REACHED_BY = {
     "reduce.hpp": {"op": "reduce"},
     "pipeline/pipelined.hpp": {"op": "attend"},
     "mma_forward.hpp": {"op": "attention"},
+    "scaled_mma.hpp": {"op": "scaled_gemm"},
+    "quantize.hpp": {"op": "quantize"},
     "conv_output.hpp": {"family": "conv_fwd_mma"},
     "conv_helpers.hpp": {"family": "conv_bwd_weight_depthwise"},
     "conv_direct.hpp": {"family": "conv_fwd_direct"},
@@ -121,6 +124,7 @@ def library(mutated_headers, tmp_path_factory):
     entries += [{"dtype": "f16", "layout": "nhwc"} | axes for axes in CONVOLUTIONS]
     entries.append(ATTENTION)
     entries.append({"op": "attention", "dtype": "f16", "head_dim": 64, "preset": "minimal"})
+    entries.append(SCALED)
     env = {"CXXFLAGS": f"-iquote {mutated_headers}"}
     folder, probe = tmp_path_factory.mktemp("kernels"), HERE / "tile_probes/attend.yaml"
     return build(folder, entries, [TARGET.name], env, families=[str(probe)])
