@@ -50,7 +50,7 @@ cost:
 presets:
   minimal: []
   default:
-    - {threads: 256, vec: 1, vectors: 16, min_blocks: 3}
+    - {threads: 256, vec: 1, vectors: =2 * scalar_vectors, min_blocks: 3}
     - {threads: 256, vec: =full_vector, vectors: [4, 8], min_blocks: 2}
     - {threads: 512, vec: =full_vector, vectors: 8, min_blocks: 1}
   all:

@@ -58,7 +58,7 @@ families:
             - {threads: 256, vectors: 4, min_blocks: 1}
             - {threads: 512, vectors: [2, 3, 4], min_blocks: 1}
         - {threads: 256, vec: 1, vectors: 4, min_blocks: 3}
-        - {threads: 512, vec: 1, vectors: 8, min_blocks: 1}
+        - {threads: 512, vec: 1, vectors: [8, 16], min_blocks: 1, where: [vectors <= 2 * scalar_vectors]}
       all:
         - {}
 
@@ -89,7 +89,7 @@ families:
       waiting_bytes: reread_bytes
     presets:
       minimal:
-        - &fallback {threads: 256, vec: 1, vectors: 8, min_blocks: 2}
+        - &fallback {threads: 256, vec: 1, vectors: =scalar_vectors, min_blocks: 2}
       default:
         - *fallback
         - {threads: 256, vec: =full_vector, vectors: 2, min_blocks: 2}

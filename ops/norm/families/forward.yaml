@@ -35,7 +35,7 @@ families:
     with: [resident]
     derived:
       lds_bytes: team_lds_bytes
-      registers: tile_registers + 24
+      registers: tile_registers + 24 + 20 * (ragged == 1 and op == 'rms_norm')
       wanted_lanes: least_lanes
       work_blocks: ceil_div(row_count, teams)
     requires:
@@ -58,7 +58,7 @@ families:
             - {threads: 512, vectors: [2, 4, 8], min_blocks: 2}
             - {threads: 1024, vectors: 8, min_blocks: 1}
             - {threads: 256, vectors: [2, 4, 6], min_blocks: 4, ragged: 1}
-            - {threads: 512, vectors: 8, min_blocks: [1, 2], ragged: 1}
+            - {threads: 512, vectors: [4, 8], min_blocks: 2, ragged: 1}
             - {threads: 1024, vectors: 8, min_blocks: 1, ragged: 1}
         - {threads: 256, vec: 1, vectors: [4, 8], min_blocks: 4}
       all:
@@ -97,7 +97,7 @@ families:
       waiting_bytes: reread_bytes * min(1, resident_blocks / work_blocks)
     presets:
       minimal:
-        - &fallback {threads: 256, vec: 1, vectors: 8, min_blocks: 4}
+        - &fallback {threads: 256, vec: 1, vectors: =scalar_vectors, min_blocks: 4}
       default:
         - *fallback
         - vec: =full_vector
@@ -105,6 +105,6 @@ families:
             - {threads: 256, vectors: [2, 4], min_blocks: 4}
             - {threads: 256, vectors: 4, min_blocks: 3, ragged: 1}
             - {threads: 512, vectors: 4, min_blocks: 2, kept_tiles: [0, 2]}
-            - {threads: 1024, vectors: 4, min_blocks: 1, kept_tiles: [0, 2, 3]}
+            - {threads: 1024, vectors: 4, min_blocks: 1, kept_tiles: [2, 3]}
       all:
         - {ragged: [0, 1], kept_tiles: [0, 2]}

@@ -21,6 +21,8 @@ derived:
   waves: threads // target.wave_size
   summary_bytes: 8 if op == 'softmax' else 32
   team_lds_bytes: 2 * waves * summary_bytes
+  # Each vector that may be absent takes a mask, and AMD keeps those in its few scalar registers.
+  scalar_vectors: 8 if target.vendor == 'nvidia' else 4
   register_limit: min(255, target.registers_per_unit // (threads * min_blocks))
 
   row_count: outer * middle * rows

@@ -19,16 +19,19 @@ class SoftmaxAcross {
 
  public:
   // Walks a span of the columns twice, as Forward::streamed does.
-  TW_DEVICE static void run(const Args& args) {
-    const int lanes = args.lanes, width = kThreads >> log2_of(lanes);
+  TW_DEVICE static void run(const Args& arguments) {
+    const int lanes = arguments.lanes, width = kThreads >> log2_of(lanes);
     const int lane = thread_index() >> log2_of(width), tile_length = lanes * kVectors;
-    const i64 vectors = RowIndex::count(args) / kLength, strips = ceil_div<u64>(vectors, width);
-    const int last = ceil_div<u64>(args.span, tile_length) - 1;
-    Summaries* const partial = static_cast<Summaries*>(args.workspace);
+    const i64 vectors = RowIndex::count(arguments) / kLength,
+              strips = ceil_div<u64>(vectors, width);
+    const int last = ceil_div<u64>(arguments.span, tile_length) - 1;
+    Summaries* const partial = static_cast<Summaries*>(arguments.workspace);
 
     release_next_kernel();
     await_previous_kernel();
-    for (i64 block = block_index(); block < strips * args.splits; block += args.blocks) {
+    for (i64 block = block_index(); block < strips * reread(arguments).splits;
+         block += reread(arguments).blocks) {
+      const Args& args = reread(arguments);
       const i64 split = static_cast<u64>(block) / strips;
       const i64 vector = (block - split * strips) * width + (thread_index() & (width - 1));
       const bool exists = vector < vectors;

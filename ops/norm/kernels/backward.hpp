@@ -170,15 +170,15 @@ class Backward {
          base += args.blocks * team.per_block) {
       const i64 piece = base + team.index, flat = static_cast<u64>(piece) / args.pieces;
       const bool exists = piece < pieces;
-      const RowIndex row = RowIndex::of(args, flat);
+      const RowIndex row = RowIndex::of(reread(args), flat);
       const i64 begin = (piece - flat * args.pieces) * args.span;
       const i64 end = exists ? smaller(begin + args.span, args.columns) : begin;
       Summary summary =
           FirstValue::load(args.x + row.offset(args.x_strides), exists).empty_summary();
       for (i64 start = begin; start < end; start += team.lanes * kVectors * kLength) {
         const Columns columns(start, end, team.lane, team.lanes);
-        const Inputs inputs = load(args, row, columns);
-        add(summary, columns, inputs, load_weight(args, columns));
+        const Inputs inputs = load(reread(args), row, columns);
+        add(summary, columns, inputs, load_weight(reread(args), columns));
       }
       summary = team.merged(summary);
       if (exists && team.lane == 0) *in_global<alignof(Summary)>(summaries + piece) = summary;
@@ -192,14 +192,15 @@ class Backward {
     for (i64 block = block_index(); block < tiles * args.splits; block += args.blocks) {
       const i64 split = static_cast<u64>(block) / tiles;
       const i64 begin = (block - split * tiles) * tile_length;
-      const Tile weight = load_weight(args, Columns(begin, args.columns, team.lane, team.lanes));
+      const Tile weight =
+          load_weight(reread(args), Columns(begin, args.columns, team.lane, team.lanes));
       Sums sums{};
       for (i64 base = split * team.per_block; base < rows; base += args.splits * team.per_block) {
         // From the last row up, which is likeliest still in the cache.
         const i64 flat = larger<i64>(rows - 1 - base - team.index, 0);
         const bool exists = base + team.index < rows;
         const Columns columns(begin, exists ? args.columns : 0, team.lane, team.lanes);
-        const Inputs inputs = load(args, RowIndex::of(args, flat), columns);
+        const Inputs inputs = load(reread(args), RowIndex::of(reread(args), flat), columns);
         const int pieces = args.pieces, piece = team.lane % kWaveSize;
         Summary summary = summaries[flat * pieces + smaller(piece, pieces - 1)];
         if (pieces > 1) {
@@ -208,7 +209,7 @@ class Backward {
         }
         write_dx(reread(args), flat, columns, inputs, weight, summary, sums);
       }
-      write_sums(args, split, begin, team, sums, lds);
+      write_sums(reread(args), split, begin, team, sums, lds);
     }
   }
 

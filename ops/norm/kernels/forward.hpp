@@ -6,6 +6,13 @@
 
 namespace tw::norm {
 
+// A row of RMS norm's residual, and of its total.
+template <class T>
+struct Residual {
+  Line<const T> added;
+  Line<T> total;
+};
+
 // The steps of a forward pass, for the columns of one row that a thread holds.
 template <Kind K, class Columns, class Args>
 class ForwardTile {
@@ -27,22 +34,21 @@ class ForwardTile {
 
   TW_DEVICE void load(const Line<const T>& line) { values = columns.load(line); }
 
-  TW_DEVICE void add_residual(const Args& args, const RowIndex& row) {
+  // The residual comes in parts, unless there are registers for the whole beside the tile.
+  template <bool HasRoom>
+  TW_DEVICE void add_residual(const Args& args, const Residual<T>& residual) {
     if constexpr (K == Kind::rms_norm) {
       if (!args.has_residual) return;
-      const auto residual = line_of(args.residual, args.residual_strides, row);
-      const auto total = line_of(args.total, args.total_strides, row);
-      // A large tile goes in pairs, or the residual would not fit in registers beside it.
-      constexpr int kBatch = sizeof(values) > 64 && kVectors % 2 == 0 ? 2 : kVectors;
+      constexpr int kBatch = HasRoom || kVectors % 2 ? kVectors : Columns::kRagged ? 1 : 2;
       for_each<kVectors / kBatch>([&](int batch) {
-        const auto loaded = columns.template load<kBatch>(residual, batch * kBatch);
+        const auto loaded = columns.template load<kBatch>(residual.added, batch * kBatch);
         for_each<kBatch>([&](int n) {
           const int i = batch * kBatch + n;
           auto sum = values[i].widened();
           const auto more = loaded[n].widened();
           for_each<kLength>([&](int j) { sum[j] += more[j]; });
           values[i] = Vector::rounded(sum);
-          columns.template store<false>(total, i, values[i]);
+          columns.template store<false>(residual.total, i, values[i]);
         });
       });
     }
@@ -117,6 +123,7 @@ class Forward {
     const RowIndex row = RowIndex::of(args, flat);
     const auto x = line_of(args.x, args.x_strides, row);
     const auto y = line_of(args.y, args.y_strides, row);
+    const Residual<T> residual = residual_of(args, row);
     const Body body(y, exists ? args.columns : 0);
     Tile tile({body.begin, body.end, team.lane, team.lanes});
     Edge edge = body.edge(team.lane, true);
@@ -129,8 +136,8 @@ class Forward {
     // This takes a trip to memory off a short kernel's time.
     if constexpr (Tile::kHoldsAllWeights) tile.load_first_weights(args);
     Summary summary = first.empty_summary();
-    if constexpr (kRagged) take_in(args, row, edge, summary);
-    take_in(args, row, tile, summary);
+    if constexpr (kRagged) take_in(args, residual, edge, summary);
+    take_in<sizeof(tile.values) <= 64>(args, residual, tile, summary);
     if constexpr (!Tile::kHoldsAllWeights) tile.load_first_weights(args);
     const auto normaliser = Normaliser<Summary>::of(team.merged(summary), args);
     tile.write(args, y, normaliser);
@@ -140,25 +147,26 @@ class Forward {
   // A team walks a span of a row twice, tile by tile. It comes back in reverse, since the last
   // tile is still in registers, those before it are likeliest in the cache, and the first
   // Config::kKeptTiles wait in LDS. With several spans to a row, each walk is a stage.
-  TW_DEVICE static void streamed(const Args& args) {
+  TW_DEVICE static void streamed(const Args& arguments) {
     constexpr int kKeptBytes = Config::kKeptTiles * kThreads * kVectors * sizeof(Vector);
     static_assert(kKeptBytes + Team::kLdsBytes <= Config::kLdsBytes);
     char* const lds = block_lds<Config::kLdsBytes>();
     const auto kept = [&](int tile, int vector) {
       return lds + ((tile * kVectors + vector) * kThreads + thread_index()) * sizeof(Vector);
     };
-    Team team(args.lanes, lds + kKeptBytes);
-    const bool is_split = args.splits > 1;
+    Team team(arguments.lanes, lds + kKeptBytes);
+    const bool is_split = arguments.splits > 1;
     const int tile_length = team.lanes * kVectors * kLength;
-    const int last = ((args.span - 1) >> log2_of(team.lanes)) / (kVectors * kLength);
+    const int last = ((arguments.span - 1) >> log2_of(team.lanes)) / (kVectors * kLength);
     const int kept_tiles = is_split ? 0 : smaller(Config::kKeptTiles, last);
-    Summary* const partial = static_cast<Summary*>(args.workspace);
+    Summary* const partial = static_cast<Summary*>(arguments.workspace);
 
     release_next_kernel();
     await_previous_kernel();
-    const i64 spans = RowIndex::count(args) * args.splits;
+    const i64 spans = RowIndex::count(arguments) * arguments.splits;
     for (i64 base = i64{block_index()} * team.per_block; base < spans;
-         base += args.blocks * team.per_block) {
+         base += reread(arguments).blocks * team.per_block) {
+      const Args& args = reread(arguments);
       const bool exists = base + team.index < spans;
       // The second stage starts with what the first read last.
       const u64 span = args.stage ? spans - 1 - base - team.index : base + team.index;
@@ -171,23 +179,24 @@ class Forward {
         return Columns(begin + i64{tile} * tile_length, end, team.lane, team.lanes);
       };
       const auto x = line_of(args.x, args.x_strides, row);
+      const Residual<T> residual = residual_of(args, row);
       Summary summary = FirstValue::load(x.data, exists).empty_summary();
       Tile tile(columns_of(last));
       if (args.stage == 0) {
         if constexpr (kRagged) {
           Edge edge = body.edge(team.lane, split == 0);
           edge.load(x);
-          take_in(args, row, edge, summary);
+          take_in(args, residual, edge, summary);
         }
         for (int t = 0; t <= last; ++t) {
           tile.columns = columns_of(t);
           tile.load(x);
-          take_in(args, row, tile, summary);
+          take_in<kLength == 1>(reread(args), residual, tile, summary);
           if (t >= kept_tiles) continue;
           for_each<kVectors>([&](int i) { store_aligned(kept(t, i), tile.values[i]); });
         }
       } else {
-        tile.load(source(args, row));
+        tile.load(source(reread(args), x, residual));
         if (exists && team.lane < args.splits) summary = partial[flat * args.splits + team.lane];
       }
       summary = team.merged(summary);
@@ -195,8 +204,8 @@ class Forward {
         if (exists && team.lane == 0) *in_global<alignof(Summary)>(partial + span) = summary;
         continue;
       }
-      const auto normaliser = Normaliser<Summary>::of(summary, args);
-      const auto again = source(args, row);
+      const auto normaliser = Normaliser<Summary>::of(summary, reread(args));
+      const auto again = source(reread(args), x, residual);
       for (int t = last; t >= 0; --t) {
         tile.columns = columns_of(t);
         if (t < kept_tiles) {
@@ -204,13 +213,13 @@ class Forward {
         } else if (t < last) {
           tile.load(again);
         }
-        tile.load_first_weights(args);
-        tile.write(args, y, normaliser);
+        tile.load_first_weights(reread(args));
+        tile.write(reread(args), y, normaliser);
       }
       if constexpr (kRagged) {
         Edge edge = body.edge(team.lane, split == 0);
-        edge.load(again), edge.load_first_weights(args);
-        edge.write(args, y, normaliser);
+        edge.load(again), edge.load_first_weights(reread(args));
+        edge.write(reread(args), y, normaliser);
       }
     }
   }
@@ -233,19 +242,33 @@ class Forward {
     }
   };
 
-  template <class Part>
-  TW_DEVICE static void take_in(const Args& args, const RowIndex& row, Part& part,
+  template <bool HasRoom = false, class Part>
+  TW_DEVICE static void take_in(const Args& args, const Residual<T>& residual, Part& part,
                                 Summary& summary) {
-    part.add_residual(args, row);
+    part.template add_residual<HasRoom>(args, residual);
     part.add_to(summary);
   }
 
-  // The values whose norm is taken, once they have been taken in.
-  TW_DEVICE static Line<const T> source(const Args& args, const RowIndex& row) {
+  TW_DEVICE static Residual<T> residual_of(const Args& args, const RowIndex& row) {
     if constexpr (kKind == Kind::rms_norm) {
-      if (args.has_residual) return line_of<const T>(args.total, args.total_strides, row);
+      Residual<T> lines{{nullptr, args.residual_strides[3]}, {nullptr, args.total_strides[3]}};
+      if (args.has_residual) {
+        lines.added.data = line_of(args.residual, args.residual_strides, row).data;
+        lines.total.data = line_of(args.total, args.total_strides, row).data;
+      }
+      return lines;
+    } else {
+      return {};
     }
-    return line_of(args.x, args.x_strides, row);
+  }
+
+  // The values whose norm is taken, once they have been taken in.
+  TW_DEVICE static Line<const T> source(const Args& args, const Line<const T>& x,
+                                        const Residual<T>& residual) {
+    if constexpr (kKind == Kind::rms_norm) {
+      if (args.has_residual) return {residual.total.data, residual.total.stride};
+    }
+    return x;
   }
 };
 

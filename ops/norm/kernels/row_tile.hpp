@@ -82,12 +82,14 @@ struct Vector {
     constexpr int kWords = kBytes / 4;
     const u32 odd = kPairs ? reinterpret_cast<u64>(address) % 4 : 0;
     const char* const start = reinterpret_cast<const char*>(address) - odd;
-    Array<u32, kWords + 1> around;
-    for_each<kWords>([&](int i) { around[i] = load_or_zero<4>(start + 4 * i, valid); });
-    around[kWords] = kPairs ? load_or_zero<4>(start + kBytes, valid && odd) : 0;
     Vector vector;
-    for_each<kWords>(
-        [&](int i) { vector.words[i] = (u64{around[i + 1]} << 32 | around[i]) >> 8 * odd; });
+    u32 low = load_or_zero<4>(start, valid);
+    for_each<kWords>([&](int i) {
+      const bool is_past = i + 1 == kWords && !odd;
+      const u32 high = load_or_zero<4>(start + 4 * (i + 1), valid && !is_past);
+      vector.words[i] = (u64{high} << 32 | low) >> 8 * odd;
+      low = high;
+    });
     return vector;
   }
 
