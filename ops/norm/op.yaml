@@ -40,7 +40,7 @@ ops:
     schedule: *forward
     cases: &cases
       - {rows: 37, columns: 120, eps: 0.01}
-      - {rows: 5, columns: 1000}
+      - {rows: 21, columns: 1504}
       - {rows: 3, columns: 20008}
       - {rows: 1, columns: 70001}
 
@@ -55,7 +55,7 @@ ops:
     schedule: *forward
     cases:
       - {rows: 40, columns: 120}
-      - {rows: 5, columns: 1000}
+      - {rows: 21, columns: 1504}
       - {rows: 3, columns: 20008}
       - {rows: 1, columns: 70001}
 

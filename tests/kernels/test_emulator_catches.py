@@ -39,6 +39,10 @@ ATTENTION = {
     "stages": 2,
 }
 SCALED = {"op": "scaled_gemm", "dtype": "f16", "format": "f8_rowwise", "where": "waves_k == 4"}
+NORMS = [
+    {"family": "rms_norm_bwd_resident", "dtype": "f16", "where": "threads == 256 and vectors == 2"},
+    {"family": "softmax_across", "dtype": "f16", "where": "vec == 1"},
+]
 CONVOLUTIONS = [
     {"family": "conv_fwd_mma", "preset": "minimal", "vec": 8, "tile_m": 64},
     {"family": "conv_fwd_direct", "where": ["tile_n == 32 and vec == 1"]},
@@ -56,6 +60,9 @@ REACHED_BY = {
     "mma_forward.hpp": {"op": "attention"},
     "scaled_mma.hpp": {"op": "scaled_gemm"},
     "quantize.hpp": {"op": "quantize"},
+    "summaries.hpp": {"op": "rms_norm_bwd"},
+    "norm_backward.hpp": {"op": "rms_norm_bwd"},
+    "softmax_across.hpp": {"op": "softmax"},
     "conv_output.hpp": {"family": "conv_fwd_mma"},
     "conv_helpers.hpp": {"family": "conv_bwd_weight_depthwise"},
     "conv_direct.hpp": {"family": "conv_fwd_direct"},
@@ -125,6 +132,7 @@ def library(mutated_headers, tmp_path_factory):
     entries.append(ATTENTION)
     entries.append({"op": "attention", "dtype": "f16", "head_dim": 64, "preset": "minimal"})
     entries.append(SCALED)
+    entries += NORMS
     env = {"CXXFLAGS": f"-iquote {mutated_headers}"}
     folder, probe = tmp_path_factory.mktemp("kernels"), HERE / "tile_probes/attend.yaml"
     return build(folder, entries, [TARGET.name], env, families=[str(probe)])

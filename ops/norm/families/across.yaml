@@ -3,7 +3,7 @@ version: 1
 family: softmax_across
 op: softmax
 uses: [norm_base.yaml]
-includes: [norm/kernels/across.hpp]
+includes: [norm/kernels/softmax_across.hpp]
 
 derived:
   kernel_class: "'SoftmaxAcross'"
@@ -30,7 +30,7 @@ derived:
   launches: 2 if splits > 1 else 1
 
 launch:
-  blocks: min(work_blocks, most_blocks)
+  blocks: work_blocks
   splits: splits
   span: span
   stages: launches

@@ -2,7 +2,7 @@
 version: 1
 op: [rms_norm_bwd, layer_norm_bwd]
 uses: [norm_base.yaml]
-includes: [norm/kernels/backward.hpp]
+includes: [norm/kernels/norm_backward.hpp]
 
 derived:
   kernel_class: "'Backward'"

@@ -4,7 +4,7 @@ family: "{op}_finish"
 op: [rms_norm_bwd, layer_norm_bwd]
 helper: true
 template: backward_finish.hpp.j2
-includes: [norm/kernels/backward.hpp]
+includes: [norm/kernels/norm_backward.hpp]
 early_start: true
 id: "{dtype}"
 axes:

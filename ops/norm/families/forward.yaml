@@ -2,7 +2,7 @@
 version: 1
 op: [rms_norm, layer_norm, softmax]
 uses: [norm_base.yaml]
-includes: [norm/kernels/forward.hpp]
+includes: [norm/kernels/norm_forward.hpp]
 
 axes:
   # A ragged instance takes contiguous rows of any length, at any address.

@@ -19,58 +19,52 @@ class SoftmaxAcross {
 
  public:
   // Walks a span of the columns twice, as Forward::streamed does.
-  TW_DEVICE static void run(const Args& arguments) {
-    const int lanes = arguments.lanes, width = kThreads >> log2_of(lanes);
+  TW_DEVICE static void run(const Args& args) {
+    const int lanes = args.lanes, width = kThreads >> log2_of(lanes);
     const int lane = thread_index() >> log2_of(width), tile_length = lanes * kVectors;
-    const i64 vectors = RowIndex::count(arguments) / kLength,
-              strips = ceil_div<u64>(vectors, width);
-    const int last = ceil_div<u64>(arguments.span, tile_length) - 1;
-    Summaries* const partial = static_cast<Summaries*>(arguments.workspace);
+    const i64 vectors = RowIndex::count(args) / kLength, strips = ceil_div<u64>(vectors, width);
+    const int last = ceil_div<u64>(args.span, tile_length) - 1;
+    Summaries* const partial = static_cast<Summaries*>(args.workspace);
+    const i64 split = block_index() / static_cast<u32>(strips);
+    const i64 vector = (block_index() - split * strips) * width + (thread_index() & (width - 1));
+    const bool exists = vector < vectors;
+    const RowIndex row = RowIndex::of(args, vector * kLength);
+    const auto x = line_of(args.x, args.x_strides, row);
+    const auto y = line_of(args.y, args.y_strides, row);
+    const i64 begin = split * args.span;
+    const i64 end = exists ? smaller(begin + args.span, args.columns) : begin;
+    const auto columns_of = [&](int tile) {
+      const i64 first = begin + i64{tile} * tile_length + lane;
+      return Columns{first, lanes, static_cast<int>(smaller<i64>(end - first, tile_length))};
+    };
 
     release_next_kernel();
     await_previous_kernel();
-    for (i64 block = block_index(); block < strips * reread(arguments).splits;
-         block += reread(arguments).blocks) {
-      const Args& args = reread(arguments);
-      const i64 split = static_cast<u64>(block) / strips;
-      const i64 vector = (block - split * strips) * width + (thread_index() & (width - 1));
-      const bool exists = vector < vectors;
-      const RowIndex row = RowIndex::of(args, vector * kLength);
-      const auto x = line_of(args.x, args.x_strides, row);
-      const auto y = line_of(args.y, args.y_strides, row);
-      const i64 begin = split * args.span;
-      const i64 end = exists ? smaller(begin + args.span, args.columns) : begin;
-      const auto columns_of = [&](int tile) {
-        const i64 first = begin + i64{tile} * tile_length + lane;
-        return Columns{first, lanes, static_cast<int>(smaller<i64>(end - first, tile_length))};
-      };
-
-      Summaries summaries;
-      Tile tile;
-      for (int t = args.stage ? last : 0; t <= last; ++t) {
-        tile = load(x, columns_of(t));
-        if (args.stage == 0) add(summaries, columns_of(t), tile);
-      }
-      for (i64 other = lane; args.stage && exists && other < args.splits; other += lanes) {
-        add(summaries, partial[other * vectors + vector]);
-      }
-      merge(summaries, width);
-      if (args.splits > 1 && args.stage == 0) {
-        if (exists && lane == 0) *in_global<8>(partial + split * vectors + vector) = summaries;
-        continue;
-      }
-      for (int t = last; t >= 0; --t) {
-        const Columns columns = columns_of(t);
-        if (t < last) tile = load(x, columns);
-        for_each<kVectors>([&](int i) {
-          if (!columns.has(i)) return;
-          auto values = tile[i].widened();
-          for_each<kLength>([&](int j) {
-            values[j] = Normaliser<Exponentials>::of(summaries[j], args)(values[j]);
-          });
-          Vector::rounded(values).store_anywhere(columns.address(y, i));
+    Summaries summaries;
+    Tile tile;
+    for (int t = args.stage ? last : 0; t <= last; ++t) {
+      tile = load(x, columns_of(t));
+      if (args.stage == 0) add(summaries, columns_of(t), tile);
+    }
+    for (i64 other = lane; args.stage && exists && other < args.splits; other += lanes) {
+      add(summaries, partial[other * vectors + vector]);
+    }
+    merge(summaries, width);
+    if (args.splits > 1 && args.stage == 0) {
+      if (exists && lane == 0) *in_global<8>(partial + split * vectors + vector) = summaries;
+      return;
+    }
+    for (int t = last; t >= 0; --t) {
+      const Columns columns = columns_of(t);
+      if (t < last) tile = load(x, columns);
+      for_each<kVectors>([&](int i) {
+        if (!columns.has(i)) return;
+        auto values = tile[i].widened();
+        for_each<kLength>([&](int j) {
+          values[j] = Normaliser<Exponentials>::of(summaries[j], args)(values[j]);
         });
-      }
+        Vector::rounded(values).store_anywhere(columns.address(y, i));
+      });
     }
   }
 
@@ -139,7 +133,6 @@ class SoftmaxAcross {
       lds_barrier();
     }
     for_each<kLength>([&](int j) { summaries[j] = slots[j * width + (thread & (width - 1))]; });
-    lds_barrier();
   }
 };
 
