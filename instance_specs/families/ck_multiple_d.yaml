@@ -1,5 +1,6 @@
 # CK's multiple-D main loop and epilogue, which its GEMM and its convolution share.
 version: 1
+replaces: [axes.shuffle_dtype]
 
 axes:
   stages: {values: [1, 2], default: 1}

@@ -1,6 +1,7 @@
 # CK's V3 GEMM, with or without scales for B.
 version: 1
 op: gemm
+replaces: [derived.instruction_k]
 
 axes:
   layout: [rcr, rrr, ccr, crr]

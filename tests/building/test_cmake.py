@@ -116,7 +116,7 @@ def test_an_edit_rebuilds_only_what_it_touches(tmp_path, editable_copy, generato
         code_object.unlink()
         code_object.with_suffix(".co.d").unlink(missing_ok=True)
     rebuilt()
-    append(editable_copy / "include/reduce/kernels/reduce.hpp", "// edited\n")
+    append(editable_copy / "ops/reduce/kernels/reduce.hpp", "// edited\n")
     assert rebuilt() == sorted([*shards("reduce", "reduce_finish"), *relink])
     assert rebuilt() == []
 

@@ -20,6 +20,7 @@ from downstream_support import (
 )
 from support import ROOT, build, cli, write_spec
 from tilewright import InvalidProblem, Unsupported
+from tilewright.run.declared_problems import DeclaredOptions
 from tilewright.verify.guarded import Arena
 from tilewright.verify.runner import check_instance
 
@@ -170,8 +171,8 @@ def test_a_grid_past_one_launch_is_refused(emulated):
 
     def workspace_for(count):
         numbers = problems.op.defaults | {"entries": 1, "width": 1, "count": count}
-        views = problems.dense_views(numbers, *emulated.dtypes_of(instance))
-        (problem,) = problems(views, problems.options(numbers))
+        views = problems.dense_views(numbers, *emulated.dtypes_of(instance), "fnuz")
+        (problem,) = problems(views, DeclaredOptions("", problems.pack_scalars(numbers)), "fnuz")
         return emulated.runtime.workspace_bytes(emulated.number_of(instance), problem.at([0] * 4))
 
     assert workspace_for(2**26 - 1) == 0
@@ -259,11 +260,12 @@ def test_the_header_is_also_strict_cpp(folders, tmp_path):
 def test_a_problem_from_another_header_is_refused(emulated):
     problems, instance = emulated.op("softmax").problems, emulated.instances(op="softmax")[0]
     numbers = {"rows": 1, "columns": 8}
-    views = problems.dense_views(numbers, *emulated.dtypes_of(instance))
-    (problem,) = problems(views, problems.options(numbers))
-    stale = problem._replace(header=problem.header[:-8] + bytes(8))
+    views = problems.dense_views(numbers, *emulated.dtypes_of(instance), "fnuz")
+    (problem,) = problems(views, DeclaredOptions("", problems.pack_scalars(numbers)), "fnuz")
+    packed = problem.at([0, 0])
+    stale = packed.replace(problems.op.key.to_bytes(8, "little"), bytes(8))
     with pytest.raises(Unsupported, match="no op with this problem's key"):
-        emulated.runtime.select(0, stale.at([0, 0]), 1)
+        emulated.runtime.select(0, stale, 1)
 
 
 def test_tune_keeps_only_right_instances_and_the_library_follows(folder, tmp_path):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from downstream_support import HERE, compile_client, need_run_time_compiler, run
-from support import ROOT, cli, need_ck, need_compiler, write_spec
-from tilewright import TilewrightError, Unsupported, rtc
+from support import cli, need_ck, need_compiler, write_spec
+from tilewright import TilewrightError, Unsupported, paths, rtc
 from tilewright.building import toolchain
 from tilewright.building.embedded import device_headers
 from tilewright.building.resources import READERS
@@ -83,7 +83,7 @@ def test_an_architecture_that_hiprtc_lacks_gets_an_error_and_clang_takes_its_sou
 
     (tmp_path / "kernel.hip").write_text(program.source)
     clang = toolchain.compile_command("hip", "gfx950", "cdna4", "")
-    run(*clang, f"-I{ROOT}/include", tmp_path / "kernel.hip", "-o", tmp_path / "kernel.hsaco")
+    run(*clang, *paths.INCLUDE_OPTIONS, tmp_path / "kernel.hip", "-o", tmp_path / "kernel.hsaco")
     assert row["id"] in READERS["hip"]((tmp_path / "kernel.hsaco").read_bytes())
 
 
@@ -126,7 +126,7 @@ def test_each_header_compiles_alone_and_twice_for_amd(tmp_path):
     for name in HEADERS:
         (tmp_path / Path(name).name).write_text(including(name, name))
     clang = toolchain.compile_command("hip", "gfx942", "cdna3", "")
-    run(*clang, "-fsyntax-only", "-nostdinc", f"-I{ROOT}/include", *tmp_path.iterdir())
+    run(*clang, "-fsyntax-only", "-nostdinc", *paths.INCLUDE_OPTIONS, *tmp_path.iterdir())
 
 
 def test_each_header_compiles_alone_and_twice_under_nvrtc():
@@ -160,7 +160,7 @@ def test_the_headers_follow_the_standard_and_the_vendors_ones(tmp_path, target):
         command += [f"--rocm-path={prefix}", "--hip-version=6.0.0", "-D__AMDGCN_WAVEFRONT_SIZE=64"]
     source = tmp_path / "kernel.cpp"
     source.write_text(STANDARD + including(vendor_header, *HEADERS) + program.source)
-    run(*command, f"-I{ROOT}/include", source, "-o", tmp_path / "kernel.co")
+    run(*command, *paths.INCLUDE_OPTIONS, source, "-o", tmp_path / "kernel.co")
     assert "gemm_repack_e2" in READERS[program.backend]((tmp_path / "kernel.co").read_bytes())
 
 

@@ -25,7 +25,7 @@ def emulated(tmp_path_factory):
 
 
 def test_5000_instances_load_only_what_runs_and_16_threads_do_not_race(emulated, tmp_path):
-    objects = list(emulated.glob(".tilewright-build/**/tilewright_runtime.dir/**/*.o"))
+    objects = list(emulated.glob(".tilewright-build/**/tilewright_*.dir/**/*.o"))
     library = build_large_library(tmp_path, SANITIZE, runtime_objects=objects)
     hip = tmp_path / "lib/libamdhip64.so"
     hip.parent.mkdir()

@@ -204,13 +204,17 @@ def built_in_sources():
 
 
 def replaced_entries(source):
+    """Those that `replaces` leaves out, or names though they replace nothing."""
     seen, replaced = set(), set()
     for layer in source.layers:
         entries = {
             f"{key}.{name}" for key in layer.keys() & MERGED for name in layer[key].mapping()
         }
-        entries |= layer.keys() - {*MERGED, "version", "parts", "with"}
-        replaced |= entries & seen
+        entries |= layer.keys() - {*MERGED, "version", "parts", "with", "replaces"}
+        named = (
+            {word.text() for word in layer["replaces"].words()} if "replaces" in layer else set()
+        )
+        replaced |= (entries & seen) ^ named
         seen |= entries
     return replaced
 
@@ -219,29 +223,9 @@ def test_a_built_in_family_reads_at_most_three_files(built_in_sources):
     assert {s.name: s.files for s in built_in_sources if len(s.files) > 3} == {}
 
 
-# Where one of CK's templates departs from ck_xdl.yaml. This list may only shrink.
-CK_DEPARTURES = {
-    "ck_conv_fwd": {
-        "axes.shuffle_dtype",
-        "axes.padding",
-        "derived.c_transposed",
-        "id",
-        "rules.vector_direction",
-    },
-    "ck_gemm_multiple_d": {"axes.shuffle_dtype", "rules.compute_types"},
-    "ck_gemm_v3": {"derived.instruction_k"},
-    "ck_gemm_v3_b_scale": {
-        "axes.b_dtype",
-        "derived.instruction_k",
-        "derived.a_lds_elements",
-        "derived.b_lds_elements",
-    },
-}
-
-
 def test_no_built_in_file_silently_replaces_an_entry_of_another(built_in_sources):
     replaced = {s.name: found for s in built_in_sources if (found := replaced_entries(s))}
-    assert replaced == CK_DEPARTURES
+    assert replaced == {}
     write("base.yaml", TOY.replace("family: toy\n", ""))
     heir = "version: 1\nfamily: heir\nuses: base.yaml\nid: x\nderived: {area: 1, more: 2}"
     (source,) = sources_in(Path(write("heir.yaml", heir)))

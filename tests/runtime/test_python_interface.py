@@ -136,7 +136,7 @@ BAD_GEMMS = {
     r"instance cannot be \[": {"instance": []},
     "not aligned": {"a": numpy.ndarray(A.shape, A.dtype, zeros(A.size + 1), 1)},
     "out has the shape": {"out": zeros(16, 24)},
-    "out is read-only": {"out": numpy.broadcast_to(zeros(16), (24, 16))},
+    "out is read-only": {"out": numpy.broadcast_to(zeros(24, 16), (24, 16))},
     "strides of the output overlap": {
         "out": numpy.ndarray((24, 16), A.dtype, zeros(400), 0, (8, 2))
     },

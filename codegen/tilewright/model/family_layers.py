@@ -20,7 +20,7 @@ MERGED = (
 DECLARING_KEYS = ("reference", "tolerance", "cases")
 _SINGLE = (
     *("op", "helper", "id", "rank", "template", "includes", "early_start", "takes_epilogues"),
-    *("shard_size", "compile_mib", *DECLARING_KEYS),
+    *("shard_size", "compile_mib", "replaces", *DECLARING_KEYS),
 )
 NAMING_KEYS = ("family", "families")
 

@@ -4,6 +4,7 @@ version: 1
 family: ck_conv_fwd
 op: conv_fwd
 uses: [ck_xdl.yaml, ck_multiple_d.yaml]
+replaces: [id, axes.padding, derived.c_transposed, rules.vector_direction]
 id: "{dtype}_{layout}_{tile_m}x{tile_n}x{tile_k}"
 
 axes:

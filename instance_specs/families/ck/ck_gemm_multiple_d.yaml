@@ -3,6 +3,7 @@ version: 1
 family: ck_gemm_multiple_d
 op: gemm
 uses: [ck_xdl.yaml, ck_multiple_d.yaml]
+replaces: [rules.compute_types]
 
 axes:
   layout: [rcr, rrr, ccr, crr]

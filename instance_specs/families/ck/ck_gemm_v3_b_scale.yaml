@@ -2,6 +2,7 @@
 version: 1
 family: ck_gemm_v3_b_scale
 uses: [ck_xdl.yaml, ck_v3.yaml]
+replaces: [axes.b_dtype, derived.a_lds_elements, derived.b_lds_elements]
 
 axes:
   b_dtype: {values: [f16, bf16, f32, f8, bf8, i8, i4], default: i4}
