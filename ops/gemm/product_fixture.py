@@ -58,7 +58,7 @@ class ProductFixture(Fixture[Row]):
 
     @cached_property
     def _expectation(self) -> Expectation:
-        return Expectation(self._row.epilogue, self.output.dtype, self.fp8)
+        return Expectation(self._row.epilogue, self.output.dtype, self.target_record["fp8"])
 
     @cached_property
     def _epilogue(self) -> EpilogueData:
