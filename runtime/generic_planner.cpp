@@ -50,6 +50,12 @@ TensorMapShape shape_for_tma(const Tensor& tensor, uint32_t box_lines) {
   return shape;
 }
 
+int64_t blocks_of(const GenericSchedule& schedule, Backend& backend) {
+  if (schedule.resident_blocks <= 0) return schedule.blocks;
+  const int64_t on_each = std::min<int64_t>(schedule.resident_blocks, 64);
+  return std::min(schedule.blocks, backend.compute_units() * on_each);
+}
+
 class GenericPlan {
  public:
   GenericPlan(const Kernel& instance, const tw_problem& problem)
@@ -65,7 +71,9 @@ class GenericPlan {
     if (problem_.op.splits_at >= 0) verdict.splits = first.values[problem_.op.splits_at];
     for_each_launch(first, [&](const Kernel& kernel, const GenericSchedule& schedule) {
       // The kernel knows nothing of a grid that is launched in pieces.
-      if (schedule.blocks < 0 || schedule.blocks > UINT32_MAX / kernel.threads) verdict = {&kGrid};
+      if (schedule.blocks < 0 ||
+          (schedule.resident_blocks <= 0 && schedule.blocks > UINT32_MAX / kernel.threads))
+        verdict = {&kGrid};
       for (int i = 0; i < problem_.op.tensor_count; ++i) {
         if (is_mapped(schedule, i) && !suits_tma(problem_.tensors[i], schedule.box_lines[i])) {
           verdict = {&kTma};
@@ -94,7 +102,7 @@ class GenericPlan {
     for (int i = 0; i < op.scheduled_count; ++i) rest[3 + i].whole = first.values[i];
 
     for_each_launch(first, [&](const Kernel& kernel, const GenericSchedule& schedule) {
-      rest[1].whole = schedule.blocks;
+      const int64_t blocks = rest[1].whole = blocks_of(schedule, queue.backend());
       rest[2].whole = problem_.facts.stage;
       size_t bytes = (op.word_count + 3 + op.scheduled_count) * sizeof(Word);
       for (int i = 0; i < op.tensor_count; ++i) {
@@ -108,7 +116,7 @@ class GenericPlan {
             map, shape_for_tma(problem_.tensors[i], schedule.box_lines[i]));
       }
       long long first_block;
-      queue.launch(kernel, schedule.blocks, storage, bytes, first_block);
+      queue.launch(kernel, blocks, storage, bytes, first_block);
     });
   }
 

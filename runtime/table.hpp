@@ -27,6 +27,8 @@ struct GenericFacts {
 
 struct GenericSchedule {
   int64_t blocks = 0, stages = 1, workspace_bytes = 0;
+  int64_t resident_blocks =
+      0;  // on a compute unit; if given, the grid is no more than fits at once
   int64_t values[TW_MAX_SCHEDULED] = {};  // of op.yaml's `schedule`
   int64_t map_mask = 0;                   // the tensors whose TensorMap is in the kernel's argument
   int64_t box_lines[TW_MAX_TENSORS] = {};

@@ -165,6 +165,13 @@ def test_an_op_brings_those_that_it_needs_and_the_spec_lacks(tmp_path, entries, 
     assert families.count("doubling") == doublings and "decode" not in families
 
 
+def test_resident_blocks_cap_the_grid_at_what_the_device_holds(library):
+    for count, blocks in ((100, 2), (1000, 3)):  # the emulator has one compute unit
+        kinds = (ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2fnuz)
+        (step,) = library.steps("decode", *(numpy.zeros(count, kind) for kind in kinds))
+        assert step.blocks == blocks
+
+
 def test_optional_tensors_and_splits_from_c(folder, tmp_path):
     out, program = folder / "out", tmp_path / "caller"
     options = [f"-I{paths.INCLUDE}", f"-I{out}/src/include", "-Wall", "-Wextra", "-Werror"]
@@ -219,6 +226,7 @@ def test_an_edit_to_any_file_of_the_folder_is_generated_again(tmp_path):
         ("{bytes: u8}", "{byte: u8}", "did you mean 'bytes'?"),
         ("format == 'bytes'", "format == 'byte'", "did you mean 'bytes'?"),
         ("doubling: format", "dubling: format", "did you mean 'doubling'?"),
+        ("tolerance: 1e-4", "checks: [{check: row > 0, why: no}]", "unknown name 'row'"),
         ("name: rows", "facts: [n]", "are what a planner.cpp gives"),
     ],
 )

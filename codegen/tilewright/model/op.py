@@ -15,7 +15,7 @@ from tilewright.declaration import Declaration, Number
 from tilewright.errors import Place
 
 GENERIC_CODE = CONSTANTS["TW_OWN"]
-GENERIC_SCHEDULE = ("blocks", "stages", "workspace_bytes", "cost")
+GENERIC_SCHEDULE = ("blocks", "stages", "workspace_bytes", "cost", "resident_blocks")
 PLANNER = "planner.cpp"
 
 
