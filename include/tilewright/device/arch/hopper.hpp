@@ -21,6 +21,19 @@ TW_DEVICE void cluster_barrier() {
   }
 }
 
+// Barriers 1 to 15, each among this many threads. A wave may arrive at one without waiting.
+template <int Threads>
+TW_DEVICE void await_named(u32 name) {
+  asm volatile("bar.sync %0, %1;" ::"r"(name), "n"(Threads) : "memory");
+}
+
+template <int Threads>
+TW_DEVICE void arrive_at_named(u32 name) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(name), "n"(Threads) : "memory");
+}
+
+TW_DEVICE u32 draw_ticket(u32* counter) { return atomicAdd(counter, 1u); }
+
 // Moves registers between the warpgroups of a block.
 template <int Count>
 TW_DEVICE void shrink_registers() {
@@ -105,6 +118,16 @@ TW_DEVICE void load_box(u32 lds, const TensorMap& map, PhaseBarrier done, u32 co
   }
 }
 
+// The same from a tensor of four axes, for this block alone.
+TW_DEVICE void load_box(u32 lds, const TensorMap& map, PhaseBarrier done, u32 column, u32 line,
+                        u32 inner, u32 outer) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%3, %4, %5, %6}], [%2];" ::"r"(lds),
+      "l"(&map), "r"(done.address), "r"(column), "r"(line), "r"(inner), "r"(outer)
+      : "memory");
+}
+
 // The same for a box of a filter, which is (channel, x, y, z, feature).
 template <int Receivers>
 TW_DEVICE void load_filter_box(u32 lds, const TensorMap& map, PhaseBarrier done, u32 channel,
@@ -161,6 +184,23 @@ TW_DEVICE void store_box(u32 lds, const TensorMap& map, u32 column, u32 line, u3
 template <int StillPending>
 TW_DEVICE void await_box_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(StillPending) : "memory");
+}
+
+// To global memory. A branch around each of a run of stores would keep their loads apart.
+TW_DEVICE void store_if(bool valid, void* address, const Bits<16>& bits) {
+  asm volatile(
+      "{ .reg .pred valid;\n setp.ne.b32 valid, %0, 0;\n"
+      "  @valid st.global.v4.u32 [%1], {%2, %3, %4, %5}; }" ::"r"(u32{valid}),
+      "l"(address), "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w)
+      : "memory");
+}
+
+TW_DEVICE void store_if(bool valid, void* address, u32 bits) {
+  asm volatile(
+      "{ .reg .pred valid;\n setp.ne.b32 valid, %0, 0;\n"
+      "  @valid st.global.u32 [%1], %2; }" ::"r"(u32{valid}),
+      "l"(address), "r"(bits)
+      : "memory");
 }
 
 // Writes four 8 x 8 squares of 16-bit values. Eight lanes name the lines of each.

@@ -64,7 +64,12 @@ TW_DEVICE T shuffle_xor(T value, int mask) {
 }
 
 TW_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
-TW_DEVICE float exp2_fast(float x) { return exp2f(x); }
+
+// One instruction. As on AMD, a subnormal result is zero.
+TW_DEVICE float exp2_fast(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 
 TW_DEVICE float reciprocal_fast(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));

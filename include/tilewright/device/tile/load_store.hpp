@@ -123,8 +123,10 @@ class PendingLoad {
 
  private:
   TW_DEVICE void copy_elements() const {
+    // Unless the index is opaque, this rare path holds registers all through the caller's loop.
     TW_NO_UNROLL
-    for (u32 i = thread_index(); i < Tile::kLines * Tile::kLineLength; i += Threads) {
+    for (u32 i = opaque(thread_index()); i < Tile::kLines * Tile::kLineLength;
+         i = opaque(i + Threads)) {
       const u32 line = i / Tile::kLineLength, column = i % Tile::kLineLength;
       store_aligned(in_lds<sizeof(T)>(tile_->address(line, column)),
                     load_or_zero<sizeof(T)>(part_.at(line, column), part_.holds(line, column)));

@@ -114,7 +114,11 @@ TW_DEVICE auto to_operand(const Tile& tile) {
       for_each<kRun>([&](int c) {
         values[c] = tile.get(i * kHigh + run % kHigh, deep * kWide + run / kHigh * kRun + c);
       });
-      runs[run] = narrow_all<T>(values);
+      if constexpr (kRun == 2 && sizeof(T) == 2 && kSame<typename Tile::Value, f32>) {
+        runs[run] = bit_cast<Array<T, 2>>(round_pair<T>(values[0], values[1]));
+      } else {
+        runs[run] = narrow_all<T>(values);
+      }
     });
     operand.fragments[deep][i] = Atom::to_fragment(runs);
   });
