@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tilewright.errors import InvalidProblem
+from tilewright.run.arrays import framework_of
 
 # The kernel takes a scale of 0 for the default. With this one, too, every weight is the same.
 _NEARLY_ZERO = 2.0**-126
@@ -32,7 +33,7 @@ def attention(
     """softmax(scale * q @ k.T + bias) @ v for each head. docs/attention.md has the details."""
     if window == 0:
         raise InvalidProblem("window must be positive, or None")
-    is_wide = str(getattr(bias, "dtype", "")).endswith("float32")
+    is_wide = bias is not None and framework_of(bias.__class__).view(bias).dtype.name == "f32"
     return operation(
         q,
         k,

@@ -40,6 +40,8 @@ ops:
         why: with starts_q, q has a batch of 1, and the starts end with the total
     schedule:
       section_heads: 1  # see kernels/query_tiles.hpp
+      counts_tiles: 0  # whether resident blocks draw their tiles from a counter
+    helpers: {counter: before}
     frontend: frontend.py:attention
     reference: reference.py:attention
     test_data: reference.py:ragged_starts
@@ -58,6 +60,8 @@ ops:
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 140, seq_k: 500, dim_qk: 48, dim_v: 48, causal: 1, window: 90, softcap: 2}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 200, seq_k: 300, dim_qk: 32, dim_v: 32, causal: 1, return_lse: 1,
          starts: 5, has_starts_q: 1, has_starts_k: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 24, seq_k: 900, dim_qk: 8, dim_v: 8,
+         starts: 300, has_starts_q: 1, has_starts_k: 1}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 20, seq_k: 130, dim_qk: 32, dim_v: 32, scale: 1000}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 96, dim_v: 96}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 128, dim_v: 128}

@@ -59,7 +59,7 @@ struct Mask {
   // The lane's first place in a tile, worked out anew so that it holds no register between edges.
   template <class Tile>
   struct Corner {
-    u32 lane = thread_index();
+    u32 lane = opaque(thread_index());
     int row = Tile::Down::at(lane, 0), column = Tile::Across::at(lane, 0);
   };
 };

@@ -2,7 +2,7 @@
 #ifndef TILEWRIGHT_ATTENTION_SCORES_HPP
 #define TILEWRIGHT_ATTENTION_SCORES_HPP
 
-#include "attention/kernels/scalar_math.hpp"
+#include "tilewright/device/activation.hpp"
 #include "tilewright/device/tile/register_tile.hpp"
 
 namespace tw::attention {
@@ -21,10 +21,11 @@ struct ScoreScale {
 
   template <class Tile>
   TW_DEVICE void apply(Tile& products) const {
+    if ((softcap == 0) & (scale > 0)) return;
     if (softcap > 0) {
       const float inner = scale * reciprocal_fast(softcap);
       products = map([=](float x) { return tangent(x, inner); }, products);
-    } else if (scale < 0) {
+    } else {
       products = map([](float x) { return -x; }, products);
     }
   }

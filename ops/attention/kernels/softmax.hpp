@@ -2,7 +2,7 @@
 #ifndef TILEWRIGHT_ATTENTION_SOFTMAX_HPP
 #define TILEWRIGHT_ATTENTION_SOFTMAX_HPP
 
-#include "attention/kernels/scalar_math.hpp"
+#include "tilewright/device/activation.hpp"
 #include "tilewright/device/tile/mma.hpp"
 
 namespace tw::attention {
@@ -73,24 +73,32 @@ class OnlineSoftmax {
   }
 
   // A sink is one more score, with no value behind it. A row with no key gets a normalizer of 0.
-  TW_DEVICE Result finish(const PerRow& sinks) const {
-    Result result;
-    for_each<PerRow::kLaneRows>([&](int r) {
-      const float total =
-          reduce_axis<typename PerRow::Across, 1>([&](int) { return total_.get(r, 0); }, Plus{});
-      const float sink = sinks.get(r, 0);
-      const float lse = base_.get(r, 0) * unit_ + natural_log(total * (1.f / (1 << kLift)));
-      const bool leads = !(sink > lse);
-      const float lesser = exponential(leads ? sink - lse : lse - sink);
-      const float normalizer = (leads ? 1 : lesser) * reciprocal_fast(total * (1 + lesser));
-      const float both = (leads ? lse : sink) + natural_log(1 + lesser);
-      result.normalizer.set(r, 0, total == 0 ? 0 : normalizer);
-      result.lse.set(r, 0, total == 0 ? sink : both);
-    });
-    return result;
+  TW_DEVICE Result finish(const PerRow& sinks) const { return {normalizer(sinks), lse(sinks)}; }
+
+  TW_DEVICE PerRow normalizer(const PerRow& sinks) const {
+    const auto of_row = [&](float total, float base, float sink) {
+      const float drained = exp2_fast((sink - base * unit_) * kLog2OfE + kLift);
+      return total == 0 ? 0 : reciprocal_fast(total + (sink == -infinity() ? 0 : drained));
+    };
+    return map(of_row, totals(), base_, sinks);
+  }
+
+  TW_DEVICE PerRow lse(const PerRow& sinks) const {
+    const auto of_row = [&](float total, float base, float sink) {
+      const float own = base * unit_ + natural_log(total * (1.f / (1 << kLift)));
+      const float both = larger(own, sink) + natural_log(1 + exponential(-absolute(own - sink)));
+      return total == 0 ? sink : sink == -infinity() ? own : both;
+    };
+    return map(of_row, totals(), base_, sinks);
   }
 
  private:
+  TW_DEVICE PerRow totals() const {
+    return PerRow::from_lane_grid([&](int r, int) {
+      return reduce_axis<typename PerRow::Across, 1>([&](int) { return total_.get(r, 0); }, Plus{});
+    });
+  }
+
   // Of this lane's rows.
   template <class Test>
   static TW_DEVICE bool any(const PerRow& values, Test test) {

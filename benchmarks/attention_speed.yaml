@@ -1,0 +1,5 @@
+version: 1
+name: attention_speed
+targets: [native]
+instances:
+  - {op: attention, dtype: bf16}
