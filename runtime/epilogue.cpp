@@ -85,6 +85,7 @@ std::vector<Input> EpilogueInputs::streamed() const {
 
 EpilogueArgs EpilogueInputs::arguments(const KernelAxes& axes) const {
   EpilogueArgs args{};
+  args.matrices_take_vectors = true;
   for (int d = 0; d < 3; ++d) {
     args.rows[d] = divisor_of(axes.rows[d] < 0 ? 1 : result_.lengths[axes.rows[d]]);
   }
@@ -100,9 +101,11 @@ EpilogueArgs EpilogueInputs::arguments(const KernelAxes& axes) const {
     input.column_stride = stride(axes.column);
     uint64_t steps = input.batch_stride = stride(axes.batch);
     for (int d = 0; d < 4; ++d) steps |= input.row_strides[d] = stride(axes.rows[d]);
-    if (input.column_stride != 1) continue;
-    input.alignment =
-        alignment_of(reinterpret_cast<uintptr_t>(read.data) | steps * size_of(read.dtype));
+    const uint64_t starts = reinterpret_cast<uintptr_t>(read.data) | steps * size_of(read.dtype);
+    input.alignment = input.column_stride == 1 ? alignment_of(starts) : 0;
+    if (declared_->inputs[i].kind == InputKind::matrix && input.alignment < 16) {
+      args.matrices_take_vectors = false;
+    }
   }
   return args;
 }

@@ -109,6 +109,7 @@ class ConvCase:
     activation: str | None = None
     gaps: int = 0  # unused channels in each tensor
     shift: int = 0  # elements between an aligned address and each tensor
+    overwrites: bool = False  # beta is 0 whatever else is fused
     inputs: str = "usual"  # how those of a spec's epilogue lie
 
     def run(self, library: Library, instance: Instance, seed: int = 0) -> None:
@@ -121,6 +122,7 @@ class ConvCase:
             views.append(View(shape, layout_strides(roomy, str(instance.params["layout"])), kind))
         first, second, old = (sample(random, view.shape, view.dtype, self.exact) for view in views)
         alpha, beta = (1.0, 0.0) if self.fusion == "none" else (0.125, -0.5)
+        beta *= not self.overwrites
         bias = sample(random, old.shape[1:2], out_dtype, self.exact)
 
         inputs = {
@@ -212,6 +214,9 @@ def cases(library: Library, instance: Instance) -> Iterator[ConvCase]:
     dtype, _ = library.dtypes_of(instance)
     is_declared = library.epilogue_of(instance) is not None
     epilogue = "any" if is_declared else str(instance.params.get("epilogue", "none"))
+    if is_declared:
+        grouped = shape(2, 2, 64, wide, (5, 6), (1, 2), plain, same)
+        yield ConvCase(grouped, splits=1, fusion="bias", overwrites=True)
     fusion = "linear" if for_weights else epilogue if epilogue in ("none", "linear") else "bias"
     activations = (
         [] if for_weights else [a for a in ("relu", "gelu", "silu") if epilogue in (a, "any")]

@@ -59,6 +59,7 @@ class GemmCase:
     activation: str | None = None
     shift: int = 0  # elements between an aligned address and each matrix
     accumulate: bool = False  # beta is 1, which atomic instances treat apart
+    overwrites: bool = False  # beta is 0 whatever else is fused
     inputs: str = "usual"  # how those of a spec's epilogue lie
 
     def views(self, layout: str, dtype: Dtype, out_dtype: Dtype) -> list[View]:
@@ -80,6 +81,7 @@ class GemmCase:
         a, b, c = (sample(random, view.shape, view.dtype, self.exact) for view in views)
         level = _FUSIONS.index(self.fusion)
         alpha, beta = (0.125, -0.5) if level >= 1 else (1.0, float(self.accumulate))
+        beta *= not self.overwrites
         extras = {}
         if level >= 2:
             extras["bias"] = sample(random, (self.n,), out_dtype, self.exact)
@@ -164,6 +166,8 @@ def cases(library: Library, instance: Instance) -> Iterator[GemmCase]:
     epilogue = str(instance.params.get("epilogue", "none"))
     if library.epilogue_of(instance):
         epilogue = "any"
+        ragged = (2 * tile_m + 16, 2 * tile_n + 16, 2 * tile_k)
+        yield GemmCase(*ragged, batch=2, splits=1, fusion="bias", overwrites=True)
         for inputs, splits in product(LAYOUTS[1:], (1, 2)):
             yield GemmCase(32 + m, 64 + n, 2 * tile_k, batch=2, splits=splits, inputs=inputs)
     fusion = epilogue if epilogue in _FUSIONS else "scale"

@@ -55,7 +55,9 @@ def every_family(target):
         tma = {"family": "conv_fwd_tma", **tile, **conv, "cluster": 1}
         entries += [
             gemm | {"layout": ["rcr", "rcc"], "out_dtype": ["f16", "f32", "f8"]},
-            gemm | {"layout": "rcr", "dtype": ["f16", "f8"], "epilogue": "add_clamp"},
+            gemm | {"layout": ["rcr", "rcc"], "dtype": ["f16", "f8"], "epilogue": "add_clamp"},
+            gemm
+            | {"layout": "rcr", "tile_m": 256, "epilogue": "add_clamp", "out_dtype": ["f16", "i8"]},
             gemm | {"layout": "rcr", "dtype": "i8", "out_dtype": ["i8", "i32"]},
             gemm | {"layout": "rcr", "out_dtype": ["bf8", "i8"], "epilogue": "any"},
             gemm | {"layout": "rcr", "write": "atomic"},

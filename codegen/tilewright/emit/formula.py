@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 
+from tilewright.dtypes import SIZES
 from tilewright.emit.templates import render
 from tilewright.model.epilogue import OUT_DTYPE, Epilogue
 from tilewright.model.formula import CONDITIONS, ROUNDINGS, Step
@@ -38,6 +39,8 @@ def formula_source(epilogue: Epilogue, kernel_id: str, out_dtype: str) -> str:
         "formula.hpp.j2",
         id=kernel_id,
         tensors=tensors,
+        matrix_bytes=sum(SIZES[dtype] for dtype, kind in tensors.values() if kind == "matrix"),
+        vector_bytes=sum(SIZES[dtype] for dtype, kind in tensors.values() if kind != "matrix"),
         scalars=[n for n in range(len(epilogue.inputs)) if n not in tensors],
         steps=[
             ("bool" if step.operation in CONDITIONS else "Real", _code(step, epilogue))

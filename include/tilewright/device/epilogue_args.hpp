@@ -22,11 +22,13 @@ struct EpilogueInput {
 struct EpilogueArgs {
   Divisor rows[3];  // where a row is a pixel, the lengths along w, h and d
   EpilogueInput inputs[kMaxEpilogueInputs];
+  u32 matrices_take_vectors;  // whether each has an alignment of 16 bytes
 };
 
 // The argument of a kernel that applies a Formula, which the generator writes from the spec.
-template <class Args, class Formula = void>
+template <class Args, class Applied = void>
 struct WithEpilogue : Args {
+  using Formula = Applied;
   alignas(alignof(Args)) EpilogueArgs epilogue;
 };
 

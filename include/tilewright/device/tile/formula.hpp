@@ -4,6 +4,9 @@
 // an array of values in place. Whatever a kernel does between the two hides the loads' latency.
 // A reader knows where those values lie. Its tensor<T, Extent>(number) returns a function that
 // gives one element of that input for each.
+//
+// A Formula also has kSteps, its length, and the sizes of one element of all its matrices and of
+// all its rows and columns, kMatrixBytes and kVectorBytes.
 #ifndef TILEWRIGHT_DEVICE_FORMULA_HPP
 #define TILEWRIGHT_DEVICE_FORMULA_HPP
 
@@ -82,8 +85,6 @@ struct NoFormula {
 };
 
 struct NoEpilogue {
-  static constexpr bool kPresent = false;
-
   template <class Out, int Count, int Rank = 0>
   TW_DEVICE NoFormula for_run(u64, i64, i64, i64) const {
     return {};
@@ -97,7 +98,6 @@ struct NoEpilogue {
 
 template <class Formula>
 struct DeclaredEpilogue {
-  static constexpr bool kPresent = true;
   const EpilogueArgs& args;
 
   template <class Out, class Reader>

@@ -51,6 +51,12 @@ class PatchWriter {
       });
       return;
     }
+    if constexpr (unrolls_formula()) {
+      if (is_usual() && column + Tile::kColumns <= args_.output.n) {
+        return write_unrolled<0, Blocks * kAcross, kAcross>(
+            value, load_formula<true>(row, column, place.batch), row, column, place.batch);
+      }
+    }
     // One copy of the general code. Registers cannot be indexed, so branches pick the patch.
     TW_NO_UNROLL
     for (int patch = 0; patch < Blocks * kAcross; ++patch) {
@@ -84,12 +90,79 @@ class PatchWriter {
     return {args_.epilogue, row, column, batch, u32(args_.output.m - 1), u32(args_.output.n - 1)};
   }
 
+  template <bool Whole>
   TW_DEVICE auto load_formula(u32 row, u32 column, u32 batch) const {
     if constexpr (kHasEpilogue<Args>) {
-      using Reader = PatchReader<kColumns, Operands::kRank, Operands::is_flipped()>;
+      using Reader = PatchReader<kColumns, Operands::kRank, Operands::is_flipped(), Whole>;
       return epilogue_of(args_).template load<Out>(Reader{warp_rows(row, column, batch)});
     } else {
       return NoFormula{};
+    }
+  }
+
+  // A long formula stays in the loop, where there is one copy of its code.
+  static TW_HOST_DEVICE constexpr bool unrolls_formula() {
+    if constexpr (kHasEpilogue<Args> && How == Write::store) {
+      return Args::Formula::kSteps <= 32;
+    } else {
+      return false;
+    }
+  }
+
+  // Whether only alpha and a bias come before the formula, and everything moves in vectors.
+  TW_DEVICE bool is_usual() const {
+    const OutputArgs& out = args_.output;
+    return (sizeof(Out) > 1 ? args_.has_c_map : args_.c_vector >= 16) && !out.partials &&
+           args_.epilogue.matrices_take_vectors && out.beta == 0 && !out.row_scale &&
+           !out.column_scale && out.activation == Activation::none;
+  }
+
+  // Patch Number and those after it. Where registers allow, the next patch's inputs are on their
+  // way while one is finished.
+  template <int Number, int Patches, int Across, class Value, class Loaded>
+  TW_DEVICE void write_unrolled(Value value, const Loaded& formula, u32 row, u32 column,
+                                u32 batch) {
+    const auto row_of = [=](int patch) { return row + patch / Across * 64; };
+    const auto column_of = [=](int patch) { return column + patch % Across * kColumns; };
+    const auto finish_patch = [&] {
+      Accumulators acc;
+      for_each<kCount>([&](int i) { acc[i] = value(Number, i); });
+      write_usual(acc, formula, row_of(Number), column_of(Number), batch);
+    };
+    if constexpr (Number + 1 == Patches) {
+      finish_patch();
+    } else {
+      constexpr int kInputRegisters =
+          kCount * (2 * Args::Formula::kMatrixBytes + Args::Formula::kVectorBytes) / 8;
+      constexpr bool kLoadsAhead = kInputRegisters <= 24;
+      if constexpr (!kLoadsAhead) finish_patch();
+      const auto next = load_formula<true>(row_of(Number + 1), column_of(Number + 1), batch);
+      if constexpr (kLoadsAhead) finish_patch();
+      write_unrolled<Number + 1, Patches, Across>(value, next, row, column, batch);
+    }
+  }
+
+  template <class Loaded>
+  TW_DEVICE void write_usual(const Accumulators& acc, const Loaded& formula, u32 first_row,
+                             u32 first_column, u32 batch) {
+    const OutputArgs& out = args_.output;
+    OutputArgs usual{};
+    usual.alpha = out.alpha;
+    usual.bias = out.bias;
+    usual.bias_by_row = Operands::is_flipped();
+    const u32 lane = lane_index(), rows = out.m;
+    const u32 first_bias = Operands::first_bias(args_, batch) + first_column + lane % 4 * 2;
+    const Outs outs = fuse<Out, Epilogue::bias>(
+        usual, acc, [=](int i) { return smaller(first_row + lane / 4 + i / 2 % 2 * 8, rows - 1); },
+        [=](int i) { return i64{first_bias} + i / 4 * 8 + i % 2; }, [] { return Outs{}; }, formula);
+    if constexpr (sizeof(Out) > 1) {
+      send(outs, first_row, first_column, batch);
+    } else if (first_row < rows) {
+      Out* const corner = static_cast<Out*>(out.c.data) + batch * out.c.batch_stride + first_column;
+      const i64 lane_row = Operands::row_offset(args_, smaller(first_row + lane % 16, rows - 1));
+      const Patch patch{stage(outs), corner, lane_row, rows - first_row, kColumns};
+      wave_barrier();
+      scatter<16>(patch);
     }
   }
 
@@ -119,7 +192,7 @@ class PatchWriter {
       return;
     }
 
-    const auto formula = load_formula(first_row, first_column, place.batch);
+    const auto formula = load_formula<false>(first_row, first_column, place.batch);
     // Lanes past an edge read the edge's values, and their results are dropped.
     const auto near_row = [=](int i) { return smaller(row(i), rows - 1); };
     const u32 first_bias = Operands::first_bias(args_, place.batch);

@@ -39,7 +39,8 @@ struct WarpRows {
 
 // A lane's value i lies in the row lane / 4 + i / 2 % 2 * 8, and in the column
 // lane % 4 * 2 + i / 4 * 8 + i % 2. With Flipped, the kernel's rows are the result's columns.
-template <int Columns, int Rank, bool Flipped>
+// Whole promises that all the columns exist, and that the matrices take vectors.
+template <int Columns, int Rank, bool Flipped, bool Whole>
 struct PatchReader : WarpRows {
   static constexpr int kCount = Columns / 2;
 
@@ -56,7 +57,8 @@ struct PatchReader : WarpRows {
       Array<T, kCount / 2> columns;
       for_each<kCount / 2>([&](int i) {
         const u32 column = first_column + lane % 4 * 2 + i / 2 * 8 + i % 2;
-        columns[i] = starts[0][smaller(column, last_column) * input.column_stride];
+        columns[i] =
+            starts[0][(Whole ? column : smaller(column, last_column)) * input.column_stride];
       });
       return [=] { return gathered([&](int i) { return columns[i / 4 * 2 + i % 2]; }); };
     } else {
@@ -64,7 +66,7 @@ struct PatchReader : WarpRows {
       using Pairs = Array<Bits<2 * sizeof(T)>, 4>;
       Array<Pairs, kCount / 8> runs;
       const u32 first = first_column + lane % 4 * 8;
-      if (input.alignment >= 16 && first_column + Columns - 1 <= last_column) {
+      if (Whole || (input.alignment >= 16 && first_column + Columns - 1 <= last_column)) {
         for_each<kCount / 8>(
             [&](int n) { runs[n] = load_aligned<Pairs>(starts[n % 2] + first + n / 2 * 32); });
       } else {
