@@ -12,7 +12,6 @@ from tilewright.model.epilogue import AXIS, Epilogue
 from tilewright.model.epilogue_axis import with_epilogues
 from tilewright.model.family import Family, Params
 from tilewright.model.family_file import FamilySource, sources_in
-from tilewright.model.family_layers import is_promised
 from tilewright.model.op import Op, OpFolder
 from tilewright.model.op_file import built_in_folders, built_in_ops, read_ops
 
@@ -29,13 +28,7 @@ def _built_in_sources(folder: OpFolder | None) -> list[FamilySource]:
 
 @cache
 def _built_in_family(source: FamilySource) -> Family:
-    return _read(source, built_in_ops())
-
-
-def _read(source: FamilySource, ops: dict[str, Op]) -> Family:
-    family = source.read(ops)
-    family.takes_epilogues = is_promised(source.layers, "takes_epilogues")
-    return family
+    return source.read(built_in_ops())
 
 
 class Catalog:
@@ -54,7 +47,7 @@ class Catalog:
         sources += [source for path, place in family_files for source in sources_in(path, place)]
         self._custom: dict[str, Family] = {}
         for source in sorted(sources, key=lambda source: not source.declares_op):
-            self._add_family(_read(source, self.ops))
+            self._add_family(source.read(self.ops))
 
     @property
     def ops(self) -> dict[str, Op]:

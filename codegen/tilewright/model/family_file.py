@@ -163,9 +163,10 @@ def _read_family(source: FamilySource, ops: Mapping[str, Op]) -> Family:
         family.rank = read_expression(single["rank"], family.scope, "int", "real")
     if "template" in single:
         _read_build(family, single, merged)
-        # It is a promise about one template, so a family that brings another does not inherit it.
-        promised = [layer for layer in layers if layer.keys() & {"template", "early_start"}][-1]
-        family.early_start = "early_start" in promised and promised["early_start"].flag()
+        # Each is a promise about one template, so a family that brings another does not inherit it.
+        for key in ("early_start", "takes_epilogues"):
+            promised = [layer for layer in layers if layer.keys() & {"template", key}][-1]
+            setattr(family, key, key in promised and promised[key].flag())
     return family
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -44,12 +44,6 @@ def split_layers(root: Node, is_shared: bool = False) -> FileLayers:
         for name, node in _entries(top, "families").items()
     }
     return FileLayers(top, parts, families)
-
-
-def is_promised(layers: Sequence[Layer], key: str) -> bool:
-    """Of a flag about one template, which a family that brings another does not inherit."""
-    naming = [layer for layer in layers if layer.keys() & {"template", key}]
-    return bool(naming) and key in naming[-1] and naming[-1][key].flag()
 
 
 def with_names_replaced(text: str, replacements: Mapping[str, str]) -> str:
