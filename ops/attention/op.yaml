@@ -21,7 +21,7 @@ ops:
       return_lse: {scalar: i64, default: 0}
       o: {output: [batch, heads, seq_q, dim_v], strided: true}
       lse: {output: [batch, heads, seq_q], dtype: f32, when: return_lse}
-    checks:
+    checks: &checks
       - check: heads == 0 or kv_heads > 0 and heads % kv_heads == 0
         why: the heads of k and v must divide those of q
       - check: dim_qk > 0 and dim_qk % 8 == 0
@@ -67,3 +67,56 @@ ops:
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 128, dim_v: 128}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 192, dim_v: 128}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 200, dim_qk: 256, dim_v: 256}
+
+  attention_bwd:
+    arguments:
+      q: {input: [batch, heads, seq_q, dim_qk], strided: true}
+      k: {input: [batch, kv_heads, seq_k, dim_qk], strided: true}
+      v: {input: [batch, kv_heads, seq_k, dim_v], strided: true}
+      o: {input: [batch, heads, seq_q, dim_v], strided: true}
+      d_o: {input: [batch, heads, seq_q, dim_v], strided: true}  # `do` is a word of C
+      lse: {input: [batch, heads, seq_q], dtype: f32}
+      bias: {input: [batch, heads, seq_q, seq_k], broadcast: true, optional: true}
+      bias_f32: {input: [batch, heads, seq_q, seq_k], dtype: f32, broadcast: true, optional: true}
+      sinks: {input: [heads], dtype: f32, optional: true}
+      starts_q: {input: [starts], dtype: i32, optional: true}
+      starts_k: {input: [starts], dtype: i32, optional: true}
+      causal: {scalar: i64, default: 0}
+      window: {scalar: i64, default: 0}
+      scale: {scalar: f32, default: 0}
+      softcap: {scalar: f32, default: 0}
+      max_q: {scalar: i64, default: 0}
+      max_k: {scalar: i64, default: 0}
+      dq: {output: [batch, heads, seq_q, dim_qk], strided: true}
+      dk: {output: [batch, kv_heads, seq_k, dim_qk], strided: true}
+      dv: {output: [batch, kv_heads, seq_k, dim_v], strided: true}
+    checks: *checks
+    schedule:
+      splits: 1  # of the queries that a tile of keys meets
+      section_heads: 1  # see kernels/backward_tiles.hpp
+      section_kv_heads: 1
+      summed_dim: 0  # the width of dq's sums in the workspace, with atomics
+    helpers: {prepare: before, finish: after}
+    frontend: backward_frontend.py:attention_bwd
+    reference: backward_reference.py:attention_bwd
+    test_data: backward_reference.py:forward_results
+    workload: {starts: 0, has_bias: 0, has_bias_f32: 0, has_sinks: 0, has_starts_q: 0, has_starts_k: 0}
+    # Five products, for the same pairs as in `attention`.
+    flops: >
+      batch * heads * (3 * dim_qk + 2 * dim_v) * (2 * seq_q * seq_k if causal == 0 else
+        min(seq_q, seq_k) * (2 * seq_k - min(seq_q, seq_k) + 1) - (0 if window == 0 else
+          max(seq_k - window, 0) * (seq_k - window + 1)
+          - max(seq_k - seq_q - window, 0) * (seq_k - seq_q - window + 1)))
+    cases:
+      - {batch: 2, heads: 2, kv_heads: 1, seq_q: 37, seq_k: 70, dim_qk: 40, dim_v: 24}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 270, seq_k: 300, dim_qk: 64, dim_v: 64, causal: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 200, seq_k: 70, dim_qk: 8, dim_v: 16, causal: 1, scale: -0.5}
+      - {batch: 1, heads: 4, kv_heads: 2, seq_q: 1, seq_k: 1, dim_qk: 16, dim_v: 16, has_sinks: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 300, dim_qk: 48, dim_v: 48, causal: 1, window: 90, softcap: 2}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 150, seq_k: 200, dim_qk: 32, dim_v: 32, causal: 1,
+         starts: 5, has_starts_q: 1, has_starts_k: 1}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 20, seq_k: 70, dim_qk: 32, dim_v: 32, scale: 30}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 70, seq_k: 140, dim_qk: 96, dim_v: 96}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 200, seq_k: 200, dim_qk: 128, dim_v: 128}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 140, seq_k: 140, dim_qk: 192, dim_v: 128}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 140, seq_k: 140, dim_qk: 256, dim_v: 256}

@@ -31,4 +31,4 @@ def _format_of(name: str) -> RowFormat:
     return plain._replace(needed=(*needed, "head_dim"), optional=optional, read=read)
 
 
-FORMATS = [_format_of("attention")]
+FORMATS = [_format_of("attention"), _format_of("attention_bwd")]

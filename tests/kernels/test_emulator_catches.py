@@ -58,6 +58,7 @@ REACHED_BY = {
     "reduce.hpp": {"op": "reduce"},
     "pipeline/pipelined.hpp": {"op": "attend"},
     "mma_forward.hpp": {"op": "attention"},
+    "mma_backward.hpp": {"op": "attention_bwd"},
     "scaled_mma.hpp": {"op": "scaled_gemm"},
     "quantize.hpp": {"op": "quantize"},
     "summaries.hpp": {"op": "rms_norm_bwd"},
@@ -130,7 +131,8 @@ def library(mutated_headers, tmp_path_factory):
     entries.append(BLOCK_SUM | {"threads": 256})
     entries += [{"dtype": "f16", "layout": "nhwc"} | axes for axes in CONVOLUTIONS]
     entries.append(ATTENTION)
-    entries.append({"op": "attention", "dtype": "f16", "head_dim": 64, "preset": "minimal"})
+    for op in ("attention", "attention_bwd"):
+        entries.append({"op": op, "dtype": "f16", "head_dim": 64, "preset": "minimal"})
     entries.append(SCALED)
     entries += NORMS
     env = {"CXXFLAGS": f"-iquote {mutated_headers}"}
