@@ -48,6 +48,12 @@ def defaults(tmp_path_factory):
     return build(tmp_path_factory.mktemp("defaults"), every, [target])
 
 
+def test_no_default_instance_spills_on_a_hopper_gpu(defaults):
+    if defaults.targets != ["sm_90a"]:
+        pytest.skip("needs a Hopper GPU")
+    assert [each.id for each in defaults.instances() if each.resources["spills"]] == []
+
+
 def assert_near(ours, exact):
     """Within the type's rounding, and a few of an f32's at the size of a typical value."""
     import torch
@@ -97,10 +103,11 @@ def test_special_values_give_what_pytorch_gives_on_a_gpu(defaults):
         x = torch.randn(7, columns, device="cuda")
         x[0], x[1, 1:], x[2, 9], x[3, 9], x[4] = -math.inf, -math.inf, math.nan, math.inf, 1e30
         x[5] *= 1e15
+        # On a row with an infinity, PyTorch's own RMS norm keeps to its formula only if aligned.
         for ours, theirs in (
             (defaults.softmax(x), x.softmax(-1)),
             (defaults.layer_norm(x, None, None), functional.layer_norm(x.double(), (columns,))),
-            (defaults.rms_norm(x, None), functional.rms_norm(x, (columns,), None, 1e-6)),
+            (defaults.rms_norm(x, None), x * torch.rsqrt(x.square().mean(-1, True) + 1e-6)),
         ):
             torch.testing.assert_close(ours, theirs.float(), rtol=1e-4, atol=1e-5, equal_nan=True)
 
@@ -115,19 +122,25 @@ def test_a_tensor_of_over_two_to_the_31_elements_is_right_on_a_gpu(defaults):
     assert_near(defaults.layer_norm_bwd(x.roll(1, 1), x, None)[0][-8:], exact)
 
 
-def test_compute_sanitizer_finds_nothing_in_the_norms_on_a_gpu(tmp_path):
+@pytest.fixture(scope="module")
+def one_of_each_family(tmp_path_factory):
     target = gpu_target()
     if not shutil.which("compute-sanitizer") or not target.startswith("sm_"):
         pytest.skip("needs an NVIDIA GPU with compute-sanitizer")
-    library = build(tmp_path, entries("bf16", "f32"), [target])
+    return build(tmp_path_factory.mktemp("sanitized"), entries("bf16", "f32"), [target])
+
+
+@pytest.mark.parametrize(
+    ("tool", "verdict"), [("memcheck", "0 errors"), ("racecheck", "0 hazards displayed")]
+)
+def test_compute_sanitizer_finds_nothing_in_the_norms_on_a_gpu(one_of_each_family, tool, verdict):
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--report-api-errors", "no"]
     paths = [str(ROOT / "codegen"), os.environ.get("PYTHONPATH", "")]
-    for tool, verdict in (("memcheck", "0 errors"), ("racecheck", "0 hazards displayed")):
-        sanitizer = ["compute-sanitizer", "--tool", tool, "--report-api-errors", "no"]
-        result = subprocess.run(
-            [*sanitizer, sys.executable, "-m", "tilewright", "check", library.directory],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
-            capture_output=True,
-            text=True,
-        )
-        assert f"SUMMARY: {verdict}" in result.stdout, result.stdout[:6000]
-        assert f"{len(library.instances())} passed, 0 failed" in result.stdout
+    result = subprocess.run(
+        [*sanitizer, sys.executable, "-m", "tilewright", "check", one_of_each_family.directory],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+        capture_output=True,
+        text=True,
+    )
+    assert f"SUMMARY: {verdict}" in result.stdout, result.stdout[:6000]
+    assert f"{len(one_of_each_family.instances())} passed, 0 failed" in result.stdout

@@ -37,7 +37,7 @@ launch:
   workspace_bytes: row_count * splits * summary_bytes if splits > 1 else 0
 
 cost:
-  lane_stride: abs(x_stride_2) if rows > 1 else abs(x_stride_3) + columns
+  lane_stride: max(abs(x_stride_2), abs(y_stride_2)) if rows > 1 else columns
   is_ragged: 0
   block_tiles: ceil_div(span, lanes * vectors)
   held_tiles: 0 if splits > 1 else 1

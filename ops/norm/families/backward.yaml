@@ -37,7 +37,7 @@ families:
   "{op}_resident":
     with: [resident]
     derived:
-      registers: held_registers + 40
+      registers: held_registers + 40 + vectors * (vec == 1)
       # Where registers allow, the next row is on its way while this one is worked on.
       prefetch: registers + 2 * tile_registers <= register_limit
       wanted_splits: resident_blocks
@@ -46,7 +46,7 @@ families:
       workspace_bytes: sums_bytes
     cost:
       work_blocks: splits
-      trips: 1 + rounds / (1 + prefetch)
+      trips: 1 + rounds
       launches: 1 + (splits > 1)
     presets:
       minimal: []
@@ -55,10 +55,9 @@ families:
           each:
             - {threads: 256, vectors: 1, min_blocks: 3}
             - {threads: 256, vectors: [2, 3, 4], min_blocks: 2}
-            - {threads: 256, vectors: 4, min_blocks: 1}
-            - {threads: 512, vectors: [2, 3, 4], min_blocks: 1}
+            - {threads: 512, vectors: [3, 4], min_blocks: 1}
         - {threads: 256, vec: 1, vectors: 4, min_blocks: 3}
-        - {threads: 512, vec: 1, vectors: [8, 16], min_blocks: 1, where: [vectors <= 2 * scalar_vectors]}
+        - {threads: 512, vec: 1, vectors: 8, min_blocks: 1}
       all:
         - {}
 

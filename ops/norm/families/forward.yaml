@@ -20,7 +20,7 @@ derived:
   least_lanes: max(lanes_for_row, 2 * vec * ragged)  # one for each column of the edges
 
 cost:
-  lane_stride: abs(x_stride_3)
+  lane_stride: max(abs(x_stride_3), abs(y_stride_3))
   passes: 2 + 2 * has_residual
   is_ragged: ragged
 
@@ -54,13 +54,13 @@ families:
         - vec: =full_vector
           each:
             - {threads: 128, vectors: 2, min_blocks: 8}
-            - {threads: 256, vectors: [2, 3, 4, 6, 8], min_blocks: 4}
+            - {threads: 256, vectors: [2, 4, 6, 8], min_blocks: 4}
             - {threads: 512, vectors: [2, 4, 8], min_blocks: 2}
             - {threads: 1024, vectors: 8, min_blocks: 1}
             - {threads: 256, vectors: [2, 4, 6], min_blocks: 4, ragged: 1}
-            - {threads: 512, vectors: [4, 8], min_blocks: 2, ragged: 1}
+            - {threads: 512, vectors: 4, min_blocks: 2, ragged: 1}
             - {threads: 1024, vectors: 8, min_blocks: 1, ragged: 1}
-        - {threads: 256, vec: 1, vectors: [4, 8], min_blocks: 4}
+        - {threads: 256, vec: 1, vectors: 4, min_blocks: 4}
       all:
         - {ragged: [0, 1]}
 
@@ -102,9 +102,9 @@ families:
         - *fallback
         - vec: =full_vector
           each:
-            - {threads: 256, vectors: [2, 4], min_blocks: 4}
+            - {threads: 256, vectors: 4, min_blocks: 4}
             - {threads: 256, vectors: 4, min_blocks: 3, ragged: 1}
-            - {threads: 512, vectors: 4, min_blocks: 2, kept_tiles: [0, 2]}
-            - {threads: 1024, vectors: 4, min_blocks: 1, kept_tiles: [2, 3]}
+            - {threads: 512, vectors: 4, min_blocks: 2, kept_tiles: 2}
+            - {threads: 1024, vectors: 4, min_blocks: 1, kept_tiles: 3}
       all:
         - {ragged: [0, 1], kept_tiles: [0, 2]}

@@ -67,21 +67,20 @@ launch:
 # A family says how its work falls: into `work_blocks` blocks, each of which takes `block_tiles`
 # tiles, waits for memory `trips` times and merges summaries `merges` times. It moves `passes` whole
 # tensors in `launches` kernels, and reads `reread_bytes` again, of which `waiting_bytes` at a time
-# compete for the cache. The coefficients are fitted to an H100.
+# compete for the cache. The coefficients are fitted to an H100 and an H200.
 coefficients:
-  kernel_launch: 1000 ns
-  load_latency: 400 ns
-  vector_latency: 60 ns
-  thread_setup: 0.4 ns
-  merge_work: 0.2 ns
-  vector_work: 0.05 ns
-  ragged_work: 0.1 ns
-  element_work: 0.03 ns
-  softmax_work: 1.3 x
-  centring_work: 1.5 x
-  gradient_work: 2 x
-  overlap_loss: 0.15 x
-  cache_per_unit: 150000 B
+  kernel_launch: 440 ns
+  load_latency: 370 ns
+  vector_latency: 220 ns
+  thread_latency: 1.1 ns
+  merge_work: 0.074 ns
+  ragged_work: 0.13 ns
+  element_work: 0.019 ns
+  softmax_work: 2.4 x
+  centring_work: 2.3 x
+  gradient_work: 1.7 x
+  overlap_loss: 0.51 x
+  cache_per_unit: 180000 B
   sector: 32 B
 cost:
   tensor_bytes: row_count * 1.0 * columns * element_bytes
@@ -91,10 +90,11 @@ cost:
   op_work: >
     (softmax_work if kind == 'softmax' else centring_work if kind == 'layer_norm' else 1)
     * (gradient_work if op != kind else 1)
-  tile_work: vectors * (vector_work + ragged_work * is_ragged + element_work * vec)
-  thread_work: thread_setup + op_work * (block_tiles * tile_work + merges * merge_work * (1 + (lanes > target.wave_size)))
+  tile_work: vectors * (ragged_work * is_ragged + element_work * vec)
+  thread_work: op_work * (block_tiles * tile_work + merges * merge_work * (1 + (lanes > target.wave_size)))
   issue_time: ceil_div(work_blocks, target.compute_units) * threads * thread_work
-  waiting_time: max(1, work_blocks / resident_blocks) * trips * (load_latency + vector_latency * vectors)
+  trip_time: load_latency + vector_latency * vectors + thread_latency * threads
+  waiting_time: max(1, work_blocks / resident_blocks) * trips * trip_time
   busy_time: issue_time + waiting_time
   total: launches * kernel_launch + max(memory_time, busy_time) + overlap_loss * min(memory_time, busy_time)
 

@@ -98,7 +98,6 @@ class Backward {
   using Floats = typename Vector::Floats;
   using Tile = typename Columns::Tile;
   using Summary = norm::Summary<Config::kKind, true>;
-  using FirstValue = norm::FirstValue<Summary, T>;
   using Team = norm::Team<Summary, kThreads>;
   using ColumnSums = norm::ColumnSums<Config::kKind, T>;
   using Sums = Array<Array<Floats, kVectors>, ColumnSums::kCount>;
@@ -112,29 +111,27 @@ class Backward {
     Team team(args.lanes, lds + kExchangeBytes);
     const i64 rows = RowIndex::count(args), step = args.splits * team.per_block;
     const auto columns_of = [&](i64 flat) {
-      return Columns(0, flat < rows ? args.columns : 0, team.lane, team.lanes);
+      return Columns(0, flat < rows ? static_cast<int>(args.columns) : 0, team.lane, team.lanes);
     };
     const auto fetch = [&](i64 flat) {
-      const RowIndex row = RowIndex::of(args, flat);
-      return Fetched{load(args, row, columns_of(flat)),
-                     FirstValue::load(args.x + row.offset(args.x_strides), flat < rows)};
+      return load(args, RowIndex::of(args, flat), columns_of(flat));
     };
 
     release_next_kernel();
     await_previous_kernel();
     i64 base = i64{block_index()} * team.per_block;
-    Fetched next;
+    Inputs next;
     if (Config::kPrefetch && base < rows) next = fetch(base + team.index);
     const Tile weight = load_weight(args, columns_of(0));
     Sums sums{};
     for (; base < rows; base += step) {
       const i64 flat = base + team.index;
-      const Fetched now = Config::kPrefetch ? next : fetch(flat);
+      const Inputs now = Config::kPrefetch ? next : fetch(flat);
       if constexpr (Config::kPrefetch) next = fetch(flat + step);
       const Columns columns = columns_of(flat);
-      Summary summary = now.first.empty_summary();
-      add(summary, columns, now.inputs, weight);
-      write_dx(reread(args), flat, columns, now.inputs, weight, team.merged(summary), sums);
+      Summary summary;
+      add(summary, columns, now, weight);
+      write_dx(reread(args), flat, columns, now, weight, team.merged(summary), sums);
     }
     write_sums(args, block_index(), 0, team, sums, lds);
   }
@@ -159,11 +156,6 @@ class Backward {
     Tile x, dy;
   };
 
-  struct Fetched {
-    Inputs inputs;
-    FirstValue first;
-  };
-
   TW_DEVICE static void summarise_pieces(const Args& args, Team& team, Summary* summaries) {
     const i64 pieces = RowIndex::count(args) * args.pieces;
     for (i64 base = i64{block_index()} * team.per_block; base < pieces;
@@ -173,8 +165,7 @@ class Backward {
       const RowIndex row = RowIndex::of(reread(args), flat);
       const i64 begin = (piece - flat * args.pieces) * args.span;
       const i64 end = exists ? smaller(begin + args.span, args.columns) : begin;
-      Summary summary =
-          FirstValue::load(args.x + row.offset(args.x_strides), exists).empty_summary();
+      Summary summary;
       for (i64 start = begin; start < end; start += team.lanes * kVectors * kLength) {
         const Columns columns(start, end, team.lane, team.lanes);
         const Inputs inputs = load(reread(args), row, columns);
@@ -204,7 +195,7 @@ class Backward {
         const int pieces = args.pieces, piece = team.lane % kWaveSize;
         Summary summary = summaries[flat * pieces + smaller(piece, pieces - 1)];
         if (pieces > 1) {
-          if (piece >= pieces) summary = Summary::empty(summary.first);
+          if (piece >= pieces) summary = {};
           summary.merge({team.lanes});
         }
         write_dx(reread(args), flat, columns, inputs, weight, summary, sums);
@@ -231,11 +222,12 @@ class Backward {
 
   TW_DEVICE static void add(Summary& summary, const Columns& columns, const Inputs& inputs,
                             const Tile& weights) {
-    summary.add([&](auto visit) {
+    summary.add(inputs.x, [&](auto visit) {
       columns.for_each_vector([&](int i) {
-        const Floats x = inputs.x[i].widened(), dy = inputs.dy[i].widened();
-        const Floats weight = weights[i].widened();
-        for_each<kLength>([&](int j) { visit(x[j], gradient(dy[j], weight[j])); });
+        const Floats dy = inputs.dy[i].widened(), weight = weights[i].widened();
+        Floats g;
+        for_each<kLength>([&](int j) { g[j] = gradient(dy[j], weight[j]); });
+        visit(inputs.x[i].widened(), g);
       });
     });
   }

@@ -55,11 +55,8 @@ class ForwardTile {
   }
 
   TW_DEVICE void add_to(Summary<K>& summary) const {
-    summary.add([&](auto visit) {
-      columns.for_each_vector([&](int i) {
-        const auto x = values[i].widened();
-        for_each<kLength>([&](int j) { visit(x[j], 0); });
-      });
+    summary.add(values, [&](auto visit) {
+      columns.for_each_vector([&](int i) { visit(values[i].widened(), 0); });
     });
   }
 
@@ -110,7 +107,6 @@ class Forward {
   using Edge = ForwardTile<kKind, norm::Columns<T, 1, 1>, Args>;
   using Vector = typename Columns::Vector;
   using Summary = norm::Summary<kKind>;
-  using FirstValue = norm::FirstValue<Summary, T>;
   using Team = norm::Team<Summary, kThreads>;
 
  public:
@@ -124,7 +120,7 @@ class Forward {
     const auto x = line_of(args.x, args.x_strides, row);
     const auto y = line_of(args.y, args.y_strides, row);
     const Residual<T> residual = residual_of(args, row);
-    const Body body(y, exists ? args.columns : 0);
+    const Body<int> body(y, exists ? args.columns : 0);
     Tile tile({body.begin, body.end, team.lane, team.lanes});
     Edge edge = body.edge(team.lane, true);
 
@@ -132,10 +128,9 @@ class Forward {
     await_previous_kernel();
     tile.load(x);
     if constexpr (kRagged) edge.load(x);
-    const auto first = FirstValue::load(x.data, exists);
     // This takes a trip to memory off a short kernel's time.
     if constexpr (Tile::kHoldsAllWeights) tile.load_first_weights(args);
-    Summary summary = first.empty_summary();
+    Summary summary;
     if constexpr (kRagged) take_in(args, residual, edge, summary);
     take_in<sizeof(tile.values) <= 64>(args, residual, tile, summary);
     if constexpr (!Tile::kHoldsAllWeights) tile.load_first_weights(args);
@@ -173,14 +168,14 @@ class Forward {
       const i64 flat = is_split ? span / args.splits : span, split = span - flat * args.splits;
       const RowIndex row = RowIndex::of(args, flat);
       const auto y = line_of(args.y, args.y_strides, row);
-      const Body body(y, exists ? args.columns : 0);
+      const Body<i64> body(y, exists ? args.columns : 0);
       const i64 begin = body.begin + split * args.span, end = smaller(begin + args.span, body.end);
       const auto columns_of = [&](int tile) {
         return Columns(begin + i64{tile} * tile_length, end, team.lane, team.lanes);
       };
       const auto x = line_of(args.x, args.x_strides, row);
       const Residual<T> residual = residual_of(args, row);
-      Summary summary = FirstValue::load(x.data, exists).empty_summary();
+      Summary summary;
       Tile tile(columns_of(last));
       if (args.stage == 0) {
         if constexpr (kRagged) {
@@ -227,13 +222,14 @@ class Forward {
  private:
   // The columns that go in vectors. In a ragged row they start where y is aligned, and leave an
   // edge of 1 to kLength columns at each end. The team's first lanes take one of those each.
+  template <class Index>
   struct Body {
-    i64 columns, begin, end;
+    Index columns, begin, end;
 
-    TW_DEVICE Body(const Line<T>& y, i64 length) : columns(length), begin(0), end(length) {
+    TW_DEVICE Body(const Line<T>& y, Index length) : columns(length), begin(0), end(length) {
       if constexpr (kRagged) {
         begin = kLength - reinterpret_cast<u64>(y.data) / sizeof(T) % kLength;
-        end = begin + (larger<i64>(columns - begin - 1, 0) & -kLength);
+        end = begin + (larger<Index>(columns - begin - 1, 0) & -kLength);
       }
     }
 

@@ -6,9 +6,15 @@
 
 namespace tw::norm {
 
+// Or the compiler would work an offset out again at each use, and on paths that do not need it.
+TW_DEVICE i64 computed_once(i64 offset) {
+  return map_words(offset, [](u32 word) { return opaque(word); });
+}
+
 // A row's place on the three leading axes.
 struct RowIndex {
   i64 outer, middle, row;
+  bool is_nested;  // most problems have only the last axis
 
   template <class Args>
   TW_DEVICE static i64 count(const Args& args) {
@@ -17,15 +23,17 @@ struct RowIndex {
 
   template <class Args>
   TW_DEVICE static RowIndex of(const Args& args, u64 flat) {
-    if (args.outer == 1 && args.middle == 1) return {0, 0, static_cast<i64>(flat)};
+    if (args.outer == 1 && args.middle == 1) return {0, 0, static_cast<i64>(flat), false};
     const u64 plane = flat / args.rows;
     const u64 outer = args.outer == 1 ? 0 : plane / args.middle;
     return {static_cast<i64>(outer), static_cast<i64>(plane - outer * args.middle),
-            static_cast<i64>(flat - plane * args.rows)};
+            static_cast<i64>(flat - plane * args.rows), true};
   }
 
   TW_DEVICE i64 offset(const i64 (&strides)[4]) const {
-    return outer * strides[0] + middle * strides[1] + row * strides[2];
+    i64 sum = row * strides[2];
+    if (is_nested) sum = computed_once(sum + outer * strides[0] + middle * strides[1]);
+    return sum;
   }
 };
 
@@ -38,8 +46,7 @@ struct Line {
 
 template <class T>
 TW_DEVICE Line<T> line_of(T* data, const i64 (&strides)[4], const RowIndex& row) {
-  // Or the compiler would work the offset out again for each access.
-  return {data + map_words(row.offset(strides), [](u32 word) { return opaque(word); }), strides[3]};
+  return {data + computed_once(row.offset(strides)), strides[3]};
 }
 
 template <class T>
@@ -151,10 +158,11 @@ class Columns {
   using Tile = Array<Vector, Vectors>;
 
   // Those of one of `lanes` threads, in the tile that starts at `begin`. None lies past `end`.
-  TW_DEVICE Columns(i64 begin, i64 end, int lane, int lanes)
+  template <class Index>
+  TW_DEVICE Columns(Index begin, Index end, int lane, int lanes)
       : first_(begin + lane * Length),
         step_(lanes * Length),
-        left_(smaller<i64>(larger<i64>(end - first_, 0), Vectors * step_)) {}
+        left_(smaller<Index>(end - begin, Vectors * step_) - lane * Length) {}
 
   TW_DEVICE bool has(int vector) const { return vector * step_ < left_; }
 

@@ -35,6 +35,10 @@ struct Butterfly {
     ((values = sums[i++]), ...);
   }
 
+  TW_DEVICE float of_first_lane(float value) const {
+    return shuffle_xor(value, lane_index() & (lanes - 1));
+  }
+
   TW_DEVICE float maximum(float value) const {
     return reduce(Array<float, 1>{value}, [](float a, float b) { return max_number(a, b); })[0];
   }
@@ -46,9 +50,6 @@ struct alignas(8) Exponentials {
   // 0 / 0, and NaN or infinity makes the sum NaN: all as in PyTorch.
   float maximum = -3.40282347e38f, sum = 0;
 
-  static constexpr bool kNeedsFirst = false;
-  TW_DEVICE static Exponentials empty(float) { return {}; }
-
   // The difference comes first, or a huge x would overflow, and a large one lose its digits.
   TW_DEVICE float power(float x) const { return exp2_fast((x - maximum) * kLog2OfE); }
 
@@ -58,13 +59,17 @@ struct alignas(8) Exponentials {
     sum *= power(before);
   }
 
-  // `values(visit)` calls visit(x, gradient) for each value.
-  template <class Values>
-  TW_DEVICE void add(Values values) {
+  // `vectors(visit)` calls visit(x, g) for each vector of the tile, as arrays of floats.
+  template <class Tile, class Vectors>
+  TW_DEVICE void add(const Tile&, Vectors vectors) {
     float greatest = maximum, added = 0;
-    values([&](float x, float) { greatest = max_number(greatest, x); });
+    vectors([&](const auto& x, const auto&) {
+      for (const float each : x.items) greatest = max_number(greatest, each);
+    });
     raise_to(greatest);
-    values([&](float x, float) { added += power(x); });
+    vectors([&](const auto& x, const auto&) {
+      for (const float each : x.items) added += power(each);
+    });
     sum += added;
   }
 
@@ -81,16 +86,14 @@ struct alignas(8) Exponentials {
 };
 
 // The norms' summary. With d = x - centre and g = dy * weight, it has the sums of d, d * d, g and
-// g * d. Layer norm keeps the centre at the mean, as nearly as a float can, and the sum of d holds
-// the rest of the mean's digits. RMS norm's centre is zero.
+// g * d. RMS norm's centre is zero. Layer norm's is always one of the values or the mean of some,
+// so d is about as large as their spread, however far they are from zero.
 template <bool Centred, bool Backward>
 struct alignas(16) Moments {
-  float squares, products, gradients, sum;
-  float centre, count;
-  float first;  // of the row. Means are taken as offsets from it, so equal values give their own
+  float squares = 0, products = 0, gradients = 0, sum = 0;
+  float centre = 0, count = 0;
 
-  static constexpr bool kNeedsFirst = Centred;
-  TW_DEVICE static Moments empty(float first) { return {0, 0, 0, 0, first, 0, first}; }
+  TW_DEVICE float mean() const { return centre + sum * reciprocal_fast(max_number(count, 1)); }
 
   TW_DEVICE void move_centre(float to) {
     const float shift = centre - to;
@@ -100,37 +103,44 @@ struct alignas(16) Moments {
     centre = to;
   }
 
-  template <class Values>
-  TW_DEVICE void add(Values values) {
+  template <class T, int Length, int Count, class Vectors>
+  TW_DEVICE void add(const Array<Vector<T, Length>, Count>& tile, Vectors vectors) {
     if constexpr (Centred) {
-      float offsets = 0, added = 0;
-      values([&](float x, float) { offsets += x - centre, added += 1; });
-      move_centre(centre + (sum + offsets) * reciprocal_fast(max_number(count + added, 1)));
-      count += added;
+      count > 0 ? move_centre(mean()) : void(centre = tile[0].widened()[0]);
+      // If the first value is an outlier, it costs up to six bits. Only an f32 would miss them.
+      if constexpr (sizeof(T) == 4) {
+        Moments ahead = *this;
+        ahead.add_about_centre<Length>(vectors);
+        move_centre(ahead.mean());
+      }
     }
-    Moments part{};
-    values([&](float x, float gradient) {
-      const float d = Centred ? x - centre : x;
-      part.squares += d * d;
-      if constexpr (Centred) part.sum += d;
-      if constexpr (Backward) part.products += gradient * d;
-      if constexpr (Backward && Centred) part.gradients += gradient;
+    add_about_centre<Length>(vectors);
+  }
+
+  template <int Length, class Vectors>
+  TW_DEVICE void add_about_centre(Vectors vectors) {
+    Moments part;  // so that a long row's small terms are not rounded one by one
+    vectors([&](const auto& x, const auto& g) {
+      for_each<Length>([&](int i) {
+        const float d = Centred ? x[i] - centre : x[i];
+        part.squares += d * d;
+        if constexpr (Centred) part.sum += d;
+        if constexpr (Backward) part.products += g[i] * d;
+        if constexpr (Backward && Centred) part.gradients += g[i];
+      });
+      if constexpr (Centred) count += Length;
     });
     squares += part.squares, products += part.products;
     sum += part.sum, gradients += part.gradients;
   }
 
+  // The first lane has values, if any lane has.
   TW_DEVICE void merge(Butterfly lanes) {
-    if constexpr (Centred) {
-      float offsets = count * (centre - first) + sum, all = count;
-      lanes.sum(offsets, all);
-      move_centre(first + offsets * reciprocal_fast(max_number(all, 1)));
-      count = all;
-    }
+    if constexpr (Centred) move_centre(lanes.of_first_lane(mean()));
     if constexpr (Centred && Backward) {
-      lanes.sum(squares, sum, products, gradients);
+      lanes.sum(squares, sum, count, products, gradients);
     } else if constexpr (Centred) {
-      lanes.sum(squares, sum);
+      lanes.sum(squares, sum, count);
     } else if constexpr (Backward) {
       lanes.sum(squares, products);
     } else {
@@ -141,20 +151,6 @@ struct alignas(16) Moments {
 
 template <Kind K, bool Backward = false>
 using Summary = Choose<K == Kind::softmax, Exponentials, Moments<K == Kind::layer_norm, Backward>>;
-
-// A row's first value, for the summaries that start from it.
-template <class Summary, class T>
-struct FirstValue {
-  Vector<T, 1> value;
-
-  TW_DEVICE static FirstValue load(const T* row, bool exists) {
-    return {Summary::kNeedsFirst ? Vector<T, 1>::load(row, exists) : Vector<T, 1>{}};
-  }
-
-  TW_DEVICE Summary empty_summary() const {
-    return Summary::empty(Summary::kNeedsFirst ? value.widened()[0] : 0);
-  }
-};
 
 // From a whole row's summary to its results.
 template <class Summary>
