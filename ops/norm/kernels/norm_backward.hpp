@@ -114,7 +114,7 @@ class Backward {
       return Columns(0, flat < rows ? static_cast<int>(args.columns) : 0, team.lane, team.lanes);
     };
     const auto fetch = [&](i64 flat) {
-      return load(args, RowIndex::of(args, flat), columns_of(flat));
+      return load(reread(args), RowIndex::of(reread(args), flat), columns_of(flat));
     };
 
     release_next_kernel();
@@ -133,7 +133,7 @@ class Backward {
       add(summary, columns, now, weight);
       write_dx(reread(args), flat, columns, now, weight, team.merged(summary), sums);
     }
-    write_sums(args, block_index(), 0, team, sums, lds);
+    write_sums(reread(args), block_index(), 0, team, sums, lds);
   }
 
   // Stage 0 sums up the rows, each in `pieces`. In stage 1 a block takes one tile's columns in one
