@@ -97,7 +97,7 @@ class NormContest(Contest[DeclaredRow]):
         return self.out.copy_(inputs[0])
 
     @cached_property
-    def _compiled(self) -> Callable[..., Any]:
+    def _compiled(self) -> Any:
         torch.compiler.reset()
         return torch.compile(self.eager, dynamic=False, fullgraph=True)
 
