@@ -22,7 +22,7 @@ from tilewright.building.resources import amd_resources
 from tilewright.ck.headers import find_headers
 from tilewright.ck.toolchain import compile_command
 
-ENTRY = {"op": "attention", "dtype": "bf16", "head_dim": 128, "where": ["general == 0"]}
+ENTRY = {"op": "attention", "dtype": "bf16", "where": ["used_dim == 128 and general == 0"]}
 NATIVE = toolchain.compile_command("hip", "gfx942", "cdna3", "c++")
 MFMA_FOR_128_KEYS = 128
 KINDS = {

@@ -65,6 +65,7 @@ def attention(
         lse[b, h], lse_error[b, h] = sink, 1e-5
         for queries, keys in _sequences(seq_q, seq_k, starts_q, starts_k):
             o_error[b, h, queries] = lse_error[b, h, queries] = numpy.inf
+            lse[b, h, queries] = 0
             rows = numpy.array(queries[(b * heads + h) % stride :: stride], int)
             columns = slice(keys.start, keys.stop)
             own_q, own_k, own_v = q[b, h, rows], k[b, shared, columns], v[b, shared, columns]

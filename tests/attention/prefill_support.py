@@ -31,7 +31,7 @@ def run(library, instance, arguments, place=lambda arena, name, values: arena.pu
         return [each.get() for each in results]
 
 
-def assert_right(results, arguments):
+def expected_for(arguments):
     wide = {
         name: value.astype(int if name.startswith("starts") else float)
         if isinstance(value, numpy.ndarray)
@@ -41,7 +41,14 @@ def assert_right(results, arguments):
     }
     if "bias" in wide:
         wide["bias"] = numpy.broadcast_to(wide["bias"], (*wide["q"].shape[:3], wide["k"].shape[2]))
-    expected = reference(**wide, dtype=arguments["q"].dtype, return_lse=1)
+    return reference(**wide, dtype=arguments["q"].dtype, return_lse=1)
+
+
+def assert_right(results, arguments):
+    assert_agrees(results, expected_for(arguments))
+
+
+def assert_agrees(results, expected):
     for got, wanted in zip(results, expected, strict=True):
         assert got.shape == wanted["value"].shape
         assert not numpy.isnan(wanted["value"]).any()

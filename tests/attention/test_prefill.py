@@ -1,6 +1,10 @@
 """`attention` against float64, on emulated CDNA and RDNA and on the GPU."""
 
+import json
+import os
+import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,17 +13,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from tilewright.ops.attention.reference import attention as reference
 
 from far_array import FarArena, FarArray
 from kernel_support import assert_passes_check, target_named
-from prefill_support import TYPES, assert_right, random_qkv, run
-from support import build
+from prefill_support import TYPES, assert_agrees, assert_right, expected_for, random_qkv, run
+from support import ROOT, build, cli
 from tilewright import InvalidProblem, Unsupported, paths
 from tilewright.verify.guarded import Arena
 
 ENTRIES = {
     "emu-gfx942": [
         {"dtype": "bf16", "head_dim": 64},
+        {"dtype": "f16", "where": ["used_dim == 96"]},
         {"dtype": "f16", "head_dim": 192, "preset": "minimal"},
     ],
     "emu-gfx1100": [{"dtype": "f16", "head_dim": 64}],
@@ -125,8 +131,6 @@ def test_any_combination_of_features_has_a_kernel_and_is_right(library, data):
 
 def test_the_reference_agrees_with_pytorch():
     torch = pytest.importorskip("torch")
-    from tilewright.ops.attention.reference import attention
-
     random = numpy.random.default_rng(1)
     qkv = {n: x.astype(float) for n, x in random_qkv(random, "f16", 5, 9, 4, 2, 2).items()}
     bias = random.normal(size=(2, 4, 5, 9))
@@ -135,7 +139,7 @@ def test_the_reference_agrees_with_pytorch():
         *map(torch.from_numpy, [*qkv.values(), numpy.where(band, bias, -numpy.inf)]),
         enable_gqa=True,
     )
-    o, _ = attention(**qkv, dtype=TYPES["f16"], bias=bias, causal=1, window=3)
+    o, _ = reference(**qkv, dtype=TYPES["f16"], bias=bias, causal=1, window=3)
     assert_allclose(o["value"], expected, atol=1e-12)
 
 
@@ -321,3 +325,110 @@ def test_a_c_program_calls_it(emulated, tmp_path):
         "3c00 4000 0.000 0.693",  # 1 and 2 in f16
         "the heads of k and v must divide those of q (heads=1, kv_heads=2)",
     ]
+
+
+def test_bench_and_tune_read_a_workload_with_the_columns_of_the_shipped_one(emulated, tmp_path):
+    header = (ROOT / "benchmarks/workloads/attention.csv").read_text().splitlines()[0]
+    (tmp_path / "rows.csv").write_text(f"dtype,{header}\nbf16,small,1,2,1,20,30,16,8,1,0,,\n")
+    arguments = (emulated.directory, "--workload", tmp_path / "rows.csv", "--format", "json")
+    (row,) = json.loads(cli("bench", *arguments).stdout)
+    assert row["us"] > 0
+    (row,) = json.loads(cli("tune", *arguments, "-o", tmp_path / "tuning.tsv").stdout)
+    assert row["tried"] == 2 and row["failed"] == 0
+
+
+def test_a_large_problem_is_checked_on_a_sample_of_each_heads_rows():
+    q = numpy.random.default_rng(3).normal(size=(1, 3, 4200, 8))
+    o, lse = reference(q, q, q, TYPES["bf16"], return_lse=1)
+    assert numpy.isfinite(lse["value"]).all()
+    checked = numpy.isfinite(o["error"]).all(3)[0]
+    assert (checked.sum(1) == 1400).all() and checked.any(0).all()
+
+
+@pytest.mark.parametrize("ragged", [False, True])
+def test_more_tiles_than_the_gpu_has_compute_units(libraries, ragged):
+    """Resident blocks then take several each, in turns or from their counter."""
+    for causal, window in ((False, None), (True, None), (True, 150)):
+
+        def make(random, dtype, causal=causal, window=window):
+            arguments = random_qkv(random, dtype, 900, 1000, heads=64, kv_heads=8, dim=8)
+            starts = [[0, 1, 1, 300, 428, 900], [0, 200, 210, 210, 530, 1000]]
+            arrays = dict(zip(("starts_q", "starts_k"), numpy.array(starts, "i4"), strict=True))
+            return arguments | {"causal": causal, "window": window} | (arrays if ragged else {})
+
+        expected = {}
+        for arguments, results in each_result(libraries("gpu"), make):
+            dtype = arguments["q"].dtype
+            expected[dtype] = expected.get(dtype) or expected_for(arguments)
+            assert_agrees(results, expected[dtype])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("spread", [1, 4])
+def test_the_error_on_the_gpu_is_at_most_twice_that_of_pytorch(libraries, dtype, spread):
+    library, torch = libraries("gpu"), pytest.importorskip("torch")
+    fused = torch.nn.functional.scaled_dot_product_attention
+    torch.manual_seed(0)
+    for instance in library.instances(dtype="f16" if dtype == "float16" else "bf16"):
+        for causal, length in ((False, 77), (True, 1500)):
+            shape = (3, 2, 4, length, min(instance.params["used_dim"], 128))
+            q, k, v = torch.randn(shape, device="cuda", dtype=getattr(torch, dtype))
+            q = spread * q
+            exact = fused(q.double(), k.double(), v.double(), is_causal=causal)
+            ours = library.attention(q, k, v, causal=causal, instance=instance)
+            assert torch.equal(ours, library.attention(q, k, v, causal=causal, instance=instance))
+            ours, theirs = ours - exact, fused(q, k, v, is_causal=causal) - exact
+            assert ours.norm() <= 2 * theirs.norm(), instance.id
+            assert ours.abs().max() <= 2 * theirs.abs().max(), instance.id
+
+
+def test_a_graph_on_the_gpu_replays_with_new_starts(libraries):
+    library, torch = libraries("gpu"), pytest.importorskip("torch")
+    q, k, v = torch.randn(3, 1, 64, 1000, 64, device="cuda", dtype=torch.float16)
+    starts = torch.tensor([0, 500, 1000], device="cuda", dtype=torch.int32)
+    o = library.attention(q, k, v, causal=True, starts_q=starts, starts_k=starts)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        library.attention(q, k, v, causal=True, starts_q=starts, starts_k=starts, out=o)
+    for cut in (10, 777):
+        starts[1] = cut
+        graph.replay()
+        for part in (slice(0, cut), slice(cut, None)):
+            own = (each[:, :, part] for each in (q, k, v))
+            expected = torch.nn.functional.scaled_dot_product_attention(*own, is_causal=True)
+            torch.testing.assert_close(o[:, :, part], expected, atol=4e-3, rtol=4e-3)
+
+
+CHECK_SOME = """
+import sys, tilewright
+from tilewright.verify.runner import check_instance
+library = tilewright.load(sys.argv[1])
+for instance in library.instances(id=sys.argv[2:]):
+    report = check_instance(library, instance)
+    print(report.id, report.detail, report.status, flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("tool", "verdict"),
+    [("memcheck", "ERROR SUMMARY: 0 errors"), ("racecheck", "SUMMARY: 0 hazards displayed")],
+)
+def test_compute_sanitizer_finds_nothing_on_the_gpu(libraries, tool, verdict):
+    library = libraries("gpu")
+    if not shutil.which("compute-sanitizer") or not library.targets[0].startswith("sm_"):
+        pytest.skip("needs an NVIDIA GPU with compute-sanitizer")
+    # The runtime probes for a context with a call that fails when there is none.
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--report-api-errors", "no"]
+    # Racecheck is slow, so it gets only the first and the last of each family's bf16 instances.
+    ids = [each.id for each in library.instances()]
+    if tool == "racecheck":
+        families = dict.fromkeys(each.family for each in library.instances())
+        listed = [library.instances(family=family, dtype="bf16") for family in families]
+        ids = [each.id for instances in listed for each in (instances[0], instances[-1])]
+    result = subprocess.run(
+        [*sanitizer, sys.executable, "-c", CHECK_SOME, library.directory, *ids],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+    )
+    assert verdict in result.stdout, result.stdout[:6000]
+    assert result.stdout.count("passed\n") == len(ids), result.stdout[:6000] + result.stderr

@@ -26,22 +26,28 @@ derived:
 
   lds_dim: 256 if head_dim == 192 and target.generation == 'cdna4' else head_dim
   query_bytes: 2 * tile_q * lds_dim
-  step_bytes: tile_k * (2 * (lds_dim + value_dim) + (16 if nvidia else 0))
+  step_bytes: tile_k * (2 * (lds_dim + used_value_dim) + (16 if nvidia else 0))
   lds_bytes: max(query_bytes, step_bytes) if q_in == 'registers' else query_bytes + step_bytes
 
   query_registers: >
-    0 if q_in == 'lds' else wave_rows * head_dim // target.wave_size // (1 if target.generation == 'rdna3' else 2)
+    0 if q_in == 'lds' else wave_rows * used_dim // target.wave_size // (1 if target.generation == 'rdna3' else 2)
   staging_registers: 0 if nvidia else tile_k * lds_dim // 2 // threads
-  registers: wave_rows * (value_dim + tile_k) // target.wave_size + query_registers + staging_registers + 48
+  registers: wave_rows * (used_value_dim + tile_k) // target.wave_size + query_registers + staging_registers + 48
   register_limit: min(target.registers, target.registers_per_unit // (max(threads, 4 * target.wave_size) * min_blocks))
 
-  # In nanoseconds, for a block that has a compute unit to itself.
-  product_time: 2 * tile_q * tile_k * (head_dim + value_dim) / target.matrix_rate
-  softmax_time: 16 * tile_q * tile_k * (1 + general) / target.vector_rate
-  lds_time: waves * step_bytes / 400
+# Fitted on an H200, for a block that has a compute unit to itself.
+coefficients:
+  softmax_operations: 16 x
+  lds_rate: 400 bytes/ns
+  output_rate: 8 elements/ns
+
+cost:
+  product_time: 2 * tile_q * tile_k * (used_dim + used_value_dim) / target.matrix_rate
+  softmax_time: softmax_operations * tile_q * tile_k * (1 + general) / target.vector_rate
+  lds_time: waves * 2 * tile_k * (used_dim + used_value_dim) / lds_rate
   step_time: product_time + softmax_time + lds_time
-  tile_time: 1000
-  unit_time: ceil_div(tiles, target.compute_units) * (mean_steps * step_time + tile_time)
+  tile_time: mean_steps * step_time + tile_q * used_value_dim / output_rate
+  total: max(ceil_div(tiles, target.compute_units) * tile_time, longest_steps * step_time)
 
 rules:
   matrix_unit:
@@ -66,7 +72,7 @@ requires:
     why: a bias needs a general instance
   vectors:
     check: >
-      general == 1 or min(q_alignment, k_alignment, v_alignment) >= 8
+      general == 1 or min(q_alignment, k_alignment, v_alignment, o_alignment) >= 8
       and min(q_stride_2, k_stride_2) >= dim_qk and v_stride_2 >= dim_v
       and max(q_stride_2, k_stride_2, v_stride_2) < 2**21
     why: only a general instance takes rows that are not aligned to 16 bytes, overlap, descend or lie 4 MiB apart
@@ -76,7 +82,6 @@ launch:
   # Successive blocks go to successive chiplets, so a multiple of those keeps each head on one.
   section_heads: >
     min(batch * heads, max(cached_heads // target.chiplets if causal != 0 else 1, 1) * target.chiplets)
-  cost: max(unit_time, longest_steps * step_time)
 
 presets:
   minimal:
@@ -90,6 +95,7 @@ presets:
   default:
     - *general
     - where: cdna
+      used_dim: &every_dim [64, 96, 128, 192, 256]
       waves: 4
       tile_q: 128
       tile_k: =64 if head_dim <= 192 else 32
@@ -102,11 +108,12 @@ presets:
       q_in: "='registers' if head_dim <= 128 else 'lds'"
       min_blocks: 1
     - where: nvidia
-      min_blocks: 1
+      waves: 4
       each:
-        - {head_dim: 64, tile_q: 128, tile_k: [64, 128], waves: 4, q_in: lds}
-        - {head_dim: [128, 192], tile_q: 128, tile_k: 64, waves: 4, q_in: lds}
-        - {head_dim: [64, 128], tile_q: 64, tile_k: 64, waves: 4, q_in: registers}
-        - {head_dim: 256, tile_q: [64, 128], tile_k: 64, waves: =tile_q // 16, q_in: lds}
+        - {where: head_dim == 64, tile_q: 128, tile_k: 128, q_in: lds, min_blocks: 1}
+        - {where: head_dim == 64, tile_q: 64, tile_k: 64, q_in: registers, min_blocks: 3}
+        - {where: "head_dim in (128, 192)", used_dim: [96, 128, 192], tile_q: 128, tile_k: 64, q_in: lds, min_blocks: 1}
+        - {where: head_dim == 128, tile_q: 64, tile_k: 64, q_in: registers, min_blocks: 1}
+        - {where: head_dim == 256, tile_q: 64, tile_k: 64, q_in: lds, min_blocks: 1}
   all:
-    - {general: [0, 1]}
+    - {general: [0, 1], used_dim: *every_dim}

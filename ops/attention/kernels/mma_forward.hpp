@@ -84,13 +84,13 @@ class MmaForward {
 
     const Args& late = reread(args);
     const float sink = late.has_sinks ? *in_global<4>(late.sinks + tile.head) : -infinity();
-    const auto result = softmax.finish(Softmax::PerRow::filled(sink));
+    const auto sinks = Softmax::PerRow::filled(sink);
     const GlobalMatrix out(row_of(late.o, late.o_strides, tile.batch, tile.head, first_row),
                            tile.rows, late.dim_v, late.o_strides[2]);
-    store(out.from(row), o * result.normalizer);
+    write(out.from(row), o * softmax.normalizer(sinks), lds.q, row);
     if (late.return_lse) {
       float* lse = late.lse + (tile.batch * late.heads + tile.head) * late.seq_q + first_row;
-      store(GlobalMatrix(lse, tile.rows, 1).from(row), result.lse);
+      store(GlobalMatrix(lse, tile.rows, 1).from(row), softmax.lse(sinks));
     }
   }
 
@@ -115,6 +115,35 @@ class MmaForward {
       finish_load(together(loading_q, start(lds.step.k, k)));
       return lds.q.from(row);
     }
+  }
+
+  // On NVIDIA a lane holds only pairs of a row. They pass through LDS, to leave in whole lines.
+  template <class T, class Tile>
+  static TW_DEVICE void write(const GlobalMatrix<T>& out, const Tile& o, QueryLds& lds, int row) {
+#if defined(TW_NVIDIA)
+    if constexpr (!Config::kGeneral) {
+      lds_barrier();
+      store(lds, row, 0, o);
+      wave_barrier();
+      const int line = lane_index() / 4, column = lane_index() % 4 * 8;
+      const int rows = larger<i64>(out.rows, 0), columns = out.columns;
+      for_each<kRows / 8>([&](int down) {
+        T* const first = out.data + (8 * down + line) * out.row_stride + column;
+        Bits<16> vectors[kDimV / 32];
+        for_each<kDimV / 32>([&](int i) {
+          vectors[i] = load_aligned<Bits<16>>(lds.address(row + 8 * down + line, 32 * i + column));
+        });
+        for_each<kDimV / 32>([&](int i) {
+          const bool inside = (8 * down + line < rows) & (32 * i + column < columns);
+          store_if(inside, first + 32 * i, vectors[i]);
+        });
+      });
+    } else {
+      store(out, o);
+    }
+#else
+    store(out, o);
+#endif
   }
 
   static TW_DEVICE void add_bias(const Args& args, const QueryTile& tile, Scores& scores,

@@ -195,14 +195,6 @@ TW_DEVICE void store_if(bool valid, void* address, const Bits<16>& bits) {
       : "memory");
 }
 
-TW_DEVICE void store_if(bool valid, void* address, u32 bits) {
-  asm volatile(
-      "{ .reg .pred valid;\n setp.ne.b32 valid, %0, 0;\n"
-      "  @valid st.global.u32 [%1], %2; }" ::"r"(u32{valid}),
-      "l"(address), "r"(bits)
-      : "memory");
-}
-
 // Writes four 8 x 8 squares of 16-bit values. Eight lanes name the lines of each.
 TW_DEVICE void store_squares(u32 lds, u32 first, u32 second, u32 third, u32 fourth) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(lds),
