@@ -6,6 +6,7 @@
 
 #include "added.hpp"
 #include "declared_tensors.hpp"
+#include "epilogue.hpp"
 #include "queue.hpp"
 #include "tilewright/device/tensor_map.hpp"
 
@@ -56,10 +57,15 @@ int64_t blocks_of(const GenericSchedule& schedule, Backend& backend) {
   return std::min(schedule.blocks, backend.compute_units() * on_each);
 }
 
+EpilogueInputs epilogue_inputs(const tw_problem& problem, const DeclaredTensors& declared) {
+  const Tensor& result = declared.tensors[declared.op.tensor_count - 1];
+  return {problem, result, {Along::rows, Along::columns}, {0, 1}};
+}
+
 class GenericPlan {
  public:
   GenericPlan(const Kernel& instance, const tw_problem& problem)
-      : instance_(instance), problem_(problem) {}
+      : instance_(instance), given_(problem), problem_(problem) {}
 
   Verdict assess() {
     if (problem_.facts.requested_splits && problem_.op.splits_at < 0) return {&kNoSplits};
@@ -87,14 +93,18 @@ class GenericPlan {
     const Declaration& op = problem_.op;
     const GenericSchedule first = begin();
     const char* scratch = first.workspace_bytes ? static_cast<char*>(workspace) : nullptr;
-    const Regions regions = problem_.checked_regions({scratch, scratch + first.workspace_bytes});
+    const Region scratch_region{scratch, scratch + first.workspace_bytes};
+    Regions regions = problem_.checked_regions(scratch_region);
     if (regions.count == 0) return;
+    const EpilogueInputs epilogue = epilogue_inputs(given_, problem_);
+    epilogue.check_buffers(scratch_region, regions);
     Queue queue(instance_, stream);
     queue.regions = regions;
 
     // The layout of `Arguments` in arguments.hpp.j2.
     constexpr size_t kMostWords = TW_MAX_WORDS + 3 + TW_MAX_SCHEDULED;
-    TensorMap storage[ceil_div(kMostWords * sizeof(Word), sizeof(TensorMap)) + TW_MAX_TENSORS];
+    constexpr size_t kMostBytes = kMostWords * sizeof(Word) + sizeof(EpilogueArgs);
+    TensorMap storage[ceil_div(kMostBytes, sizeof(TensorMap)) + TW_MAX_TENSORS + 2];
     Word* const words = reinterpret_cast<Word*>(storage);
     problem_.write_arguments(words);
     Word* const rest = words + op.word_count;
@@ -115,6 +125,12 @@ class GenericPlan {
         queue.backend().encode_tensor_map(
             map, shape_for_tma(problem_.tensors[i], schedule.box_lines[i]));
       }
+      if (family_of(instance_).epilogue && !runs_before(kernel)) {
+        const EpilogueArgs inputs = epilogue.arguments({{-1, -1, -1, 0}, 1, -1});
+        std::memcpy(reinterpret_cast<char*>(storage) + bytes, &inputs, sizeof(inputs));
+        const size_t alignment = schedule.map_mask ? alignof(TensorMap) : sizeof(Word);
+        bytes = ceil_div(bytes + sizeof(inputs), alignment) * alignment;
+      }
       long long first_block;
       queue.launch(kernel, blocks, storage, bytes, first_block);
     });
@@ -123,6 +139,14 @@ class GenericPlan {
  private:
   bool is_mapped(const GenericSchedule& schedule, int tensor) const {
     return schedule.box_lines[tensor] > 0 && !problem_.tensors[tensor].empty();
+  }
+
+  bool runs_before(const Kernel& kernel) const {
+    for (int role = 0; role < TW_MAX_HELPERS; ++role) {
+      if (instance_.helpers[role] >= 0 && &helper_of(instance_, role) == &kernel)
+        return problem_.op.before_mask >> role & 1;
+    }
+    return false;
   }
 
   // The instance's choices are facts to its helpers.
@@ -153,6 +177,7 @@ class GenericPlan {
   }
 
   const Kernel& instance_;
+  const tw_problem& given_;
   DeclaredTensors problem_;
 };
 
@@ -175,7 +200,14 @@ int32_t declared_shape(const tw_problem& problem, const char* name, int64_t* len
   return DeclaredTensors(problem).shape(name, lengths);
 }
 
-void validate_declared(const tw_problem& problem) { DeclaredTensors(problem).validate(); }
+void validate_declared(const tw_problem& problem) {
+  const DeclaredTensors declared(problem);
+  declared.validate();
+  if (problem.op & TW_WITH_EPILOGUE && !declared.op.takes_epilogues) {
+    fail(TW_INVALID, "%s takes no epilogue of the spec", declared.op.name);
+  }
+  epilogue_inputs(problem, declared).validate();
+}
 
 Line describe_declared(const tw_problem& problem) { return DeclaredTensors(problem).describe(); }
 
@@ -185,7 +217,7 @@ Regions checked_buffers(const tw_problem& problem, Region workspace) {
 
 std::vector<Input> declared_inputs(const tw_problem& problem) {
   const DeclaredTensors declared(problem);
-  std::vector<Input> inputs;
+  std::vector<Input> inputs = epilogue_inputs(problem, declared).streamed();
   for (int i = 0; i < declared.op.tensor_count; ++i) {
     if (declared.op.tensors[i].is_written || declared.tensors[i].empty()) continue;
     inputs.push_back(

@@ -65,9 +65,10 @@ struct Declaration {
   const DeclaredNumber* numbers;  // the sizes, then the scalars
   void (*shapes)(const GenericFacts& facts, DeclaredShape* shapes);
   int32_t tensor_count, size_count, scalar_count, word_count, scheduled_count;
-  int32_t planner;       // in kPlanners
-  uint32_t before_mask;  // the helpers that run before the instance
-  int32_t splits_at;     // among the scheduled values, or -1 if the op takes no splits
+  int32_t planner;               // in kPlanners
+  uint32_t before_mask;          // the helpers that run before the instance
+  int32_t splits_at;             // among the scheduled values, or -1 if the op takes no splits
+  bool takes_epilogues = false;  // on its last tensor, which is a matrix
 };
 
 enum class InputKind { scalar, row, column, matrix };

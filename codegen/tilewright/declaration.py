@@ -94,6 +94,7 @@ class Declaration:
     flops: str = "0"
     bytes: str = ""  # without an expression, every tensor counts in full
     checks: tuple[tuple[str, str], ...] = ()  # what every problem must meet, each with its message
+    epilogue_result: str = ""  # the output to which a spec's epilogue applies, if the op takes one
 
     @cached_property
     def key(self) -> int:

@@ -68,11 +68,7 @@ class ProductFixture(Fixture[Row]):
 
     @cached_property
     def _epilogue_values(self) -> Sequence[float]:
-        data = self._epilogue
-        return [
-            self._upload_repeated(data.block(number), size) if size else data.value(number)
-            for number, size in enumerate(data.sizes)
-        ]
+        return self._epilogue.values(self._upload_repeated)
 
     @cached_property
     def _intervals(self) -> dict[int, Interval]:

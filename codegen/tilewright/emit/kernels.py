@@ -106,10 +106,11 @@ class FamilyEmitter:
         if epilogue:  # it follows all of the built-in one
             values[AXIS] = "any"
         source = self._template.render(values)
-        if epilogue:
-            source = formula_source(epilogue, instance_id, str(params["out_dtype"])) + source
         if family.op and family.op.declared:
             source = enclosed(source, family.op, instance)
+        if epilogue:
+            out_dtype = params.get("out_dtype", params["dtype"])
+            source = formula_source(epilogue, instance_id, str(out_dtype)) + source
         source = with_line_directives(source, instance_id)
         return Kernel(instance, source, threads, lds_bytes, tuple(constants))
 

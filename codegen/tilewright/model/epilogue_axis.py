@@ -32,16 +32,18 @@ def with_epilogues(family: Family, epilogues: tuple[Epilogue, ...]) -> Family:
         ids=family.ids.respelt(axes, AXIS, {each.name: each.spelling for each in epilogues}),
         scope=family.scope | {AXIS: axis.kind},
         plan_scope=family.plan_scope | {AXIS: axis.kind},
-        rules=family.rules if family.is_helper else [*family.rules, *_rules(epilogues)],
+        rules=family.rules if family.is_helper else [*family.rules, *_rules(epilogues, family)],
         epilogues={each.name: each for each in epilogues},
     )
 
 
-def _rules(epilogues: tuple[Epilogue, ...]) -> list[Rule]:
+def _rules(epilogues: tuple[Epilogue, ...], family: Family) -> list[Rule]:
+    out_dtype = "out_dtype" if "out_dtype" in family.axes else "dtype"
+    wide = tuple(name for name in ("f64", "i32") if name in family.axes[out_dtype].values)
     limits = {
         "epilogue_in_f32": (
             [each for each in epilogues if each.is_smooth],
-            "out_dtype not in ('f64', 'i32')",
+            f"{out_dtype} not in {wide}" if wide else "True",
             "exp, log and the smooth activations are computed in f32, so f64 and i32 outputs do "
             "not offer them",
         ),

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from tilewright import paths
 from tilewright.c_interface import CONSTANTS
-from tilewright.declaration import Number
+from tilewright.declaration import Declaration, Number
 from tilewright.errors import Place
 from tilewright.model import declaration_file
 from tilewright.model.document import Node, checked_name, read_document
@@ -17,6 +18,7 @@ from tilewright.model.op import GENERIC_SCHEDULE, PLANNER, Need, Op, OpFolder
 FILE = "op.yaml"
 MAX_HELPERS = CONSTANTS["TW_MAX_HELPERS"]
 MAX_SCHEDULED = CONSTANTS["TW_MAX_SCHEDULED"]
+_KEYWORDS = ("out", "instance", "out_dtype", "deterministic", "splits", "epilogue")  # of any call
 _OF_A_FOLDER = ("facts", "schedule", "helpers")
 _OF_AN_OP = ("arguments", "needs", *declaration_file.KEYS)
 
@@ -45,7 +47,7 @@ def read_ops(path: Path, named_at: Place | None = None, is_built_in: bool = Fals
         raise top["facts"].key_error(f"`facts` are what a {PLANNER} gives, and {path} has none")
     own_keys: tuple[str, ...]
     own_keys = _OF_AN_OP if folder.has_planner else (*_OF_AN_OP, "schedule", "helpers")
-    if is_built_in and folder.has_planner:
+    if is_built_in or not folder.has_planner:
         own_keys += ("epilogues",)
     return [
         _read_op(checked_name(name, node.key_place or node.place), node, top, own_keys, folder)
@@ -98,4 +100,22 @@ def _read_op(
         other: Need(declaration_file.read_condition(when, declared), when.key_place or when.place)
         for other, when in section("needs").items()
     }
-    return Op(name, folder, declared, "", (), facts, scheduled, helpers, scripts, needs)
+    op = Op(name, folder, declared, "", (), facts, scheduled, helpers, scripts, needs)
+    return _with_epilogues(op, declared, keys["epilogues"]) if "epilogues" in keys else op
+
+
+def _with_epilogues(op: Op, declared: Declaration, node: Node) -> Op:
+    fields = node.fields(["result"], ["taken_names"])
+    written = [tensor for tensor in declared.tensors if tensor.is_written]
+    result = written[0]
+    fields["result"].choice("output", [result.name])
+    most = declaration_file.MAX_TENSORS - CONSTANTS["TW_MAX_EPILOGUE_INPUTS"]
+    is_matrix = len(result.shape) == 2 and len(declared.leading) < 2 and not result.is_read
+    if len(written) > 1 or not is_matrix or len(declared.tensors) > most:
+        raise node.key_error(
+            f"an op that takes epilogues has at most {most} tensors, and one output of two axes"
+        )
+    more = fields["taken_names"].words() if "taken_names" in fields else []
+    names = [each.name for each in (*declared.tensors, *declared.scalars)]
+    taken = (*names, *_KEYWORDS, *(word.name() for word in more))
+    return replace(op, declared=replace(declared, epilogue_result=result.name), taken_names=taken)

@@ -211,7 +211,7 @@ def _check_epilogues(
     for epilogue in (each for each in catalog.epilogues if each.name in words):
         if epilogue.name not in valid:
             names = ", ".join(family.name for family in families)
-            takers = " and ".join(op.name for op in catalog.ops.values() if op.taken_names)
+            takers = ", ".join(op.name for op in catalog.ops.values() if op.taken_names)
             raise node.error(
                 f"{names} cannot apply a spec's epilogue; the built-in families of {takers} do"
             )

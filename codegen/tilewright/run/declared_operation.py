@@ -61,6 +61,9 @@ class DeclaredOperation:
     ) -> Array:
         op = self.problems.op
         splits = named.pop("splits", 0) if op.takes_splits else 0
+        epilogue, inputs = None, {}
+        if op.epilogue_result and (epilogue := named.pop("epilogue", None)) is not None:
+            inputs = {name: named.pop(name) for name in [*named] if name not in self._names}
         if len(arguments) > len(self._names):
             raise InvalidProblem(f"{self} got {len(arguments)} arguments; outputs go in out=")
         given = dict(zip(self._names, arguments, strict=False))
@@ -79,7 +82,7 @@ class DeclaredOperation:
         )
         arrays = (*map(given.get, self._read), *self._output_slots(out, given))
         values = [given[name] for name in self._scalars]
-        return self._launch(self.problems, arrays, options, instance, values)
+        return self._launch(self.problems, arrays, options, instance, values, epilogue, inputs)
 
     def _output_slots(self, out: Any, given: dict[str, Any]) -> list[Array]:
         if out is None:

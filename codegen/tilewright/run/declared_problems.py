@@ -15,7 +15,7 @@ from tilewright.errors import InvalidProblem, Unsupported, unknown
 from tilewright.run.abi import Runtime
 from tilewright.run.arrays import Shape, View, dense_strides
 from tilewright.run.leading_axes import folded, with_axis_last
-from tilewright.run.problems import Problem, header_of, index_of, output_dtype
+from tilewright.run.problems import Problem, ResultAxes, header_of, index_of, output_dtype
 
 _FIRST_WORD = ctypes.sizeof(c_type("tw_problem")) + 8  # after the key
 
@@ -123,10 +123,12 @@ class DeclaredProblems:
             if t.strided
             for stride in (as_declared[t].strides if t in present else [0] * len(t.shape))
         ]
+        result = present[op.tensors[-1]] if op.epilogue_result else None
         yield Problem(
             self._packed(numbers, options, dtype, out_dtype, strides),
             [_FIRST_WORD + 8 * slot for slot in range(len(op.tensors))],
             [(n, present[t]) for n, t in enumerate(op.tensors) if t.is_written and t in present],
+            result and ResultAxes("r" * (len(result.shape) - 1) + "c", _matrix_strides),
         )
 
     def _first_dtype(self, scalars: Mapping[str, Number], fp8: str) -> Dtype:
@@ -228,6 +230,16 @@ def _broadcast(view: View, shape: Shape) -> View | None:
         return None
     repeated = tuple(0 if n == 1 else stride for n, stride in zip(lengths, strides, strict=True))
     return View(shape, repeated, view.dtype)
+
+
+def _matrix_strides(name: str, view: View) -> Shape:
+    try:
+        return folded([view], len(view.shape) - 1, 1)[0].strides
+    except InvalidProblem:
+        raise InvalidProblem(
+            f"the rows of {name} must be evenly spaced over all the leading axes; expand it to "
+            f"{view.shape[:-1]} rows and make it contiguous"
+        ) from None
 
 
 def _stored(name: str, fp8: str) -> Dtype:

@@ -69,6 +69,7 @@ def _is_served(wanted: _Wanted, found: dict[Family, set[int]]) -> bool:
         for family, points in found.items()
         if family.constants["op"] == wanted.op
         for params in map(decoder(family), points)
+        if not family.epilogue_of(params)
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +11,17 @@ from numpy.typing import NDArray
 
 from tilewright.declaration import Tensor
 from tilewright.run.arrays import View, numpy_dtype
+from tilewright.tuning.epilogue_fixture import EpilogueData
 from tilewright.tuning.fixture import Fixture, bytes_of
 from tilewright.verify.declared_reference import (
     Expected,
+    allowed_error,
     compare_result,
     expected_results,
     inputs_of,
 )
+from tilewright.verify.epilogue import Expectation
+from tilewright.verify.formula import check_within
 from tilewright.verify.guarded import GUARD_BYTES, Mismatch, poison_of
 from tilewright.workload.declared_rows import DeclaredRow
 
@@ -47,9 +52,26 @@ class DeclaredFixture(Fixture[DeclaredRow]):
                 raise Mismatch(f"it wrote outside {tensor.name}")
             if tensor.is_written:
                 actual = data.view(numpy_dtype(view.dtype)).reshape(view.shape)
-                compare_result(self._row.declared, tensor, actual, next(expected), view, self.dtype)
+                self._compare(tensor, actual, next(expected), view)
             elif data.tobytes() != self._values[tensor.name].tobytes():
                 raise Mismatch(f"it wrote to the input {tensor.name}")
+
+    def _compare(self, tensor: Tensor, actual: NDArray[Any], wanted: Expected, view: View) -> None:
+        op = self._row.declared
+        if not self._row.epilogue:
+            return compare_result(op, tensor, actual, wanted, view, self.dtype)
+        error = allowed_error(op, wanted, self.dtype, view.dtype).ravel()
+        return check_within(actual.ravel(), self._epilogue.expected(0, wanted.value.ravel(), error))
+
+    @cached_property
+    def _epilogue(self) -> EpilogueData:
+        _, result = self._tensors[-1]
+        expectation = Expectation(self._row.epilogue, result.dtype, self.target_record["fp8"])
+        return EpilogueData(expectation, result, self._row.along, self._random.normal(size=128))
+
+    @cached_property
+    def _epilogue_values(self) -> Sequence[float]:
+        return self._epilogue.values(self._upload_repeated) if self._row.epilogue else ()
 
     def _load(self, address: int, tensor: Tensor, view: View) -> None:
         poison = numpy.full(GUARD_BYTES, poison_of(view.dtype), numpy.uint8)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -39,15 +40,15 @@ class EpilogueData:
             for number, shape in enumerate(self._shapes)
         ]
 
-    def value(self, number: int) -> float:
-        """Of a scalar."""
-        return float(self._blocks[number][0])
+    def values(self, upload: Callable[[NDArray[Any], int], int]) -> list[float]:
+        """Each scalar, and the address at which `upload` repeats a tensor's block."""
+        inputs = zip(self._blocks, self._expectation.dtypes, self.sizes, strict=True)
+        return [
+            upload(block.astype(numpy_dtype(dtype)), size) if size else float(block[0])
+            for block, dtype, size in inputs
+        ]
 
-    def block(self, number: int) -> NDArray[Any]:
-        """Of a tensor."""
-        return self._blocks[number].astype(numpy_dtype(self._expectation.dtypes[number]))
-
-    def expected(self, offset: int, sums: Reals, bound: float) -> Interval:
+    def expected(self, offset: int, sums: Reals, bound: float | Reals) -> Interval:
         """For the elements of the output from this offset on."""
         offsets = numpy.arange(offset, offset + sums.size)
         values = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy
@@ -13,11 +14,18 @@ from tilewright.declaration import Declaration, Number
 from tilewright.errors import InvalidProblem
 from tilewright.run.arrays import Shape, View, dense_strides
 from tilewright.run.library import Instance, Library
-from tilewright.verify.declared_reference import compare_result, expected_results, inputs_of
+from tilewright.verify.declared_reference import (
+    allowed_error,
+    compare_result,
+    expected_results,
+    inputs_of,
+)
+from tilewright.verify.epilogue import EpilogueCase
 from tilewright.verify.guarded import Arena, GuardedArray
 
 _MOST_ELEMENTS = 1 << 21  # in a tensor of a case that the op did not ask for
 _STRIDED_FORMS = ("padded", "padded by one", "transposed", "reversed")
+_EPILOGUE_LAYOUTS = {"padded by one": "turned", "padded": "broadcast"}  # of its inputs, by form
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class DeclaredCase:
         target = library.manifest["targets"][library.targets.index(instance.target)]
         views = operation.problems.dense_views(self.numbers, dtype, out_dtype, target["fp8"])
         inputs = inputs_of(op, random, views, self.numbers, target)
+        expected = cache(lambda: expected_results(op, inputs, views, self.numbers, dtype, target))
         with Arena(library, instance.target) as arena:
             arrays = {}
             for tensor, view in zip(op.tensors, views, strict=True):
@@ -51,6 +60,12 @@ class DeclaredCase:
             named: dict[str, Any] = {t.name: array for t, array in arrays.items() if t.is_read}
             named |= {scalar.name: self.numbers[scalar.name] for scalar in op.scalars}
             named |= {"splits": self.splits} if self.splits else {}
+            last = None
+            if library.epilogue_of(instance):
+                (sums,), result = expected(), arrays[op.tensors[-1]].view
+                layout = _EPILOGUE_LAYOUTS.get(self.form, "usual")
+                last = EpilogueCase(library, instance, random, sums.value, result, "rc", layout)
+                named |= last.keywords(arena, int(self.form.endswith("misaligned")))
             operation(
                 **named,
                 out=[array for tensor, array in arrays.items() if not tensor.is_read],
@@ -60,9 +75,11 @@ class DeclaredCase:
             )
             arena.check_guards()
             written = [(t, array.view, array.get()) for t, array in arrays.items() if t.is_written]
-        expected = expected_results(op, inputs, views, self.numbers, dtype, target)
-        for (tensor, view, actual), wanted in zip(written, expected, strict=True):
-            compare_result(op, tensor, actual, wanted, view, dtype)
+        for (tensor, view, actual), wanted in zip(written, expected(), strict=True):
+            if last:
+                last.compare(actual, allowed_error(op, wanted, dtype, view.dtype))
+            else:
+                compare_result(op, tensor, actual, wanted, view, dtype)
 
 
 def _strides(shape: Shape, form: str) -> Shape:

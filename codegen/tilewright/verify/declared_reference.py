@@ -145,6 +145,24 @@ def _wide(dtype: Dtype) -> type[numpy.generic]:
     return numpy.int64 if is_integer(dtype) else numpy.float64
 
 
+def allowed_error(
+    op: Declaration, wanted: Expected, dtype: Dtype, out_dtype: Dtype
+) -> NDArray[Any]:
+    """Before it is rounded, a real may be off by tolerance * (its size + the tensor's mean size).
+
+    The mean stands for the terms that cancelled in a result near zero. A reference that knows
+    better gives the error itself.
+    """
+    if wanted.error is not None:
+        return wanted.error
+    tolerance = op.tolerance
+    if tolerance is None:
+        tolerance = F64_TOLERANCE if dtype.name == out_dtype.name == "f64" else TOLERANCE
+    reference = numpy.atleast_1d(wanted.value.astype(numpy.float64, copy=False))
+    sizes = numpy.where(numpy.isfinite(reference), abs(reference), 0)
+    return numpy.asarray(tolerance * (sizes + sizes.sum() / max(sizes.size, 1)))
+
+
 def compare_result(
     op: Declaration,
     tensor: Tensor,
@@ -153,11 +171,6 @@ def compare_result(
     view: View,
     dtype: Dtype,
 ) -> None:
-    """Before it is rounded, a real may be off by tolerance * (its size + the tensor's mean size).
-
-    The mean stands for the terms that cancelled in a result near zero. A reference that knows
-    better gives the error itself.
-    """
     expected = wanted.value
     if is_integer(view.dtype):
         wrong = numpy.argwhere(numpy.atleast_1d(actual != expected))
@@ -168,13 +181,8 @@ def compare_result(
                 f"gave {actual[first]} for {expected[first]}"
             )
         return
-    tolerance = op.tolerance
-    if tolerance is None:
-        tolerance = F64_TOLERANCE if dtype.name == view.dtype.name == "f64" else TOLERANCE
     reference = numpy.atleast_1d(expected.astype(numpy.float64, copy=False))
-    if (bound := wanted.error) is None:
-        sizes = numpy.where(numpy.isfinite(reference), abs(reference), 0)
-        bound = tolerance * (sizes + sizes.sum() / max(sizes.size, 1))
+    bound = allowed_error(op, wanted, dtype, view.dtype)
     try:
         compare(numpy.atleast_1d(actual), reference, bound, view.dtype)
     except Mismatch as mismatch:

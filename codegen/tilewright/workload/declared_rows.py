@@ -29,6 +29,10 @@ class DeclaredRow(WorkloadRow):
         return {name: str(spelt[name]) for name in self.declared.choices}
 
     @property
+    def along(self) -> str:
+        return "rc" if self.declared.epilogue_result else ""
+
+    @property
     def operations(self) -> int:
         return self.count(self.declared.flops)
 

@@ -129,11 +129,12 @@ class Formats:
         names = [named] if named else self._defaults.choose(offered, "")
         fused = []
         for row in rows:
-            if not (declared and row.along and (op := built_in_ops()[row.op]).taken_names):
+            op = None if row.op in self.declared else built_in_ops()[row.op]
+            if not (declared and row.along and (op is None or op.taken_names)):
                 fused += [] if named in declared else [row]
                 continue
             for epilogue in map(declared.get, names):
-                if epilogue:
+                if epilogue and op:
                     epilogue.check_names_for(op)
                 fused.append(replace(row, epilogue=epilogue))
         if rows and not fused:
