@@ -68,6 +68,7 @@ def quantize(op: Any, x: Array, format: str, **options: Any) -> Quantised:
 
 def scaled_gemm(
     op: Any,
+    /,
     x: Array | tuple[Array, Array],
     weight: PackedWeight,
     bias: Array | None = None,
@@ -76,7 +77,10 @@ def scaled_gemm(
     out_dtype: Any = None,
     **options: Any,
 ) -> Array:
-    """activation(x @ dequantised(weight).T + bias). For an f8 format, x may be (codes, scales)."""
+    """activation(x @ dequantised(weight).T + bias). For an f8 format, x may be (codes, scales).
+
+    An `epilogue` of the spec then takes that as its x, and its inputs by their names.
+    """
     if not isinstance(weight, PackedWeight):
         raise InvalidProblem(
             f"the weight is a {type(weight).__name__}; pass what pack_weight returns"

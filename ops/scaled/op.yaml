@@ -28,8 +28,9 @@ ops:
     checks:
       - {check: n >= 0, why: n is negative}
       - {check: "has_x_scales == 1 or format not in ('f8_block128', 'f8_rowwise')", why: the f8 formats need x_scales}
-    schedule: {splits: 1}
+    schedule: {splits: 1, by_boxes: 0}
     helpers: {finish: after}
+    epilogues: {result: y}
     needs: {pack_weight: true, quantize: "format in ('f8_block128', 'f8_rowwise')"}
     flops: 2 * m * n * k
     workload: {has_bias: 0, layout: -1}

@@ -147,6 +147,8 @@ def random_weight(
         scales = random.uniform(1 / 64, 1 / 8, (*blocks, PANEL)).astype(ml_dtypes.bfloat16)
         words = scales.astype("f4").view("u4") | random.integers(0, 16, scales.shape, "u4")
     tail = random.uniform(0.25, 1, layout.tail_shape) / (128 if format == "w8a16" else 1)
+    if format == "f8_block128":
+        tail = tail[numpy.arange(layout.panels) // 2]
     return layout.joined(codes, words, tail)
 
 

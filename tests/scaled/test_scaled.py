@@ -36,6 +36,8 @@ BUILT = {
     "emu-gfx1100": {"f16": ["f8_rowwise", "w4a16_g128"]},
     "emu-gfx1201": {"bf16": ["f8_block128", "w8a16"]},
 }
+INPUTS = {"residual": "matrix", "gate": {"kind": "row", "dtype": "f32"}, "limit": "scalar"}
+EPILOGUES = {"gated_residual": {"inputs": INPUTS, "result": "min(x * gate + residual, limit)"}}
 KINDS = [(t, d, f) for t, types in BUILT.items() for d, formats in types.items() for f in formats]
 
 
@@ -48,7 +50,8 @@ def folder(tmp_path_factory):
         for dtype, formats in types.items()
     ]
     entries.append(entries[0] | SKINNY | {"format": "f8_block128"})
-    return build(tmp_path_factory.mktemp("scaled"), entries, BUILT).directory
+    entries.append(entries[0] | {"format": "f8_rowwise", "epilogue": "gated_residual"})
+    return build(tmp_path_factory.mktemp("scaled"), entries, BUILT, epilogues=EPILOGUES).directory
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +94,7 @@ def test_every_code_is_decoded(libraries, target, dtype, format):
         {"dtype": "bf16", "op": ["pack_weight", "quantize"]},
         {"dtype": "bf16", "format": ["w4a16_g128", "mxfp4"], "op": "scaled_gemm"},
         {"waves_k": 4},
+        {"epilogue": "gated_residual"},
     ],
 )
 def test_instances_pass_check(library, wanted):
@@ -121,6 +125,31 @@ def test_codes_and_scales_stand_in_for_x(library, format):
     assert_array_equal(library.scaled_gemm((codes, other_form), weight), y)
     with pytest.raises(InvalidProblem, match=r"x_scales has the shape \(2, \d\).*\(3, \d\) here"):
         library.scaled_gemm((codes, scales[:2]), weight)
+
+
+@pytest.mark.parametrize("splits", [1, 2])
+def test_a_specs_epilogue_follows_the_bias_and_may_update_in_place(library, splits):
+    tensors = checkpoint(RANDOM, "f8_rowwise", 21, 200, "bf16")
+    weight = library.pack_weight("f8_rowwise", *tensors)
+    x, residual, bias = (RANDOM.normal(size=s).astype(BF16) for s in ((2, 3, 200), (2, 3, 21), 21))
+    gate = RANDOM.normal(size=(2, 3, 1)).astype("f4")
+    rows = activations(*library.quantize(x.reshape(6, 200), "f8_rowwise"))
+    sums = (rows @ dequantised("f8_rowwise", *tensors).T).reshape(2, 3, 21) + bias.astype("f8")
+    wanted = numpy.minimum(sums * gate + residual.astype("f8"), 2)
+    inputs = {"epilogue": "gated_residual", "residual": residual, "gate": gate, "limit": 2}
+    library.scaled_gemm(x, weight, bias, out=residual, splits=splits, **inputs)
+    assert_allclose(residual.astype("f8"), wanted, rtol=2**-8, atol=1e-4)
+
+
+def test_a_workload_names_formats_and_epilogues_and_is_tuned(folder, tmp_path):
+    rows = "m,n,k,format,epilogue\n3,70,300,mxfp4,none\n3,70,300,f8_rowwise,gated_residual\n"
+    (tmp_path / "rows.csv").write_text(rows)
+    options = ["--workload", tmp_path / "rows.csv", "--dtype", "bf16", "--target", "emu-gfx942"]
+    tuned = cli("tune", folder, *options, "-o", tmp_path / "tuning.tsv", "--format", "json")
+    plain, fused = json.loads(tuned.stdout)
+    assert plain["failed"] == fused["failed"] == 0 and "mxfp4" in plain["instance"]
+    assert "gated_residual" in fused["instance"]
+    assert "format=mxfp4" in (tmp_path / "tuning.tsv").read_text()
 
 
 def test_experts_are_packed_one_after_another_and_zeros_default_to_eight(library):

@@ -88,6 +88,7 @@ struct MatrixOperation {
   static int k_of(int group, int i) {
     if (TW_RDNA == 3) return i;
     if (TW_RDNA == 4 && sizeof(Stored) == 2) return i / 4 * 8 + group * 4 + i % 4;
+    if (kOperands == 32) return i / 16 * (K / 2) + group * 16 + i % 16;
     return group * kOperands + i;
   }
 
@@ -196,6 +197,22 @@ TW_EMU_MFMA(i32_32x32x16_i8, I8, int, 32, 16, long)
 TW_EMU_MFMA(i32_16x16x32_i8, I8, int, 16, 32, long)
 TW_EMU_MFMA(i32_32x32x32_i8, I8, int, 32, 32, tw::emu::Vector<int, 4>)
 TW_EMU_MFMA(i32_16x16x64_i8, I8, int, 16, 64, tw::emu::Vector<int, 4>)
+#if TW_CDNA == 4
+// After AMD's "Matrix Core Programming on CDNA3 and CDNA4", for two E4M3 operands with scales of 1.
+// Both then have one order of K, which changes no product. Other formats and scales trap.
+template <class F = tw::emu::Fp8>
+TW_EMU_SUMS(float, 16)
+__builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(tw::emu::Vector<int, 8> a,
+                                                 tw::emu::Vector<int, 8> b,
+                                                 TW_EMU_SUMS(float, 16) c, int format_a,
+                                                 int format_b, int byte_a, int scales_a, int byte_b,
+                                                 int scales_b) {
+  const bool unscaled =
+      (scales_a >> 8 * byte_a & 255) == 127 && (scales_b >> 8 * byte_b & 255) == 127;
+  if (format_a || format_b || !unscaled) __builtin_trap();
+  return tw::emu::multiply<F, 16, 128>(a, b, c);
+}
+#endif
 #elif TW_RDNA == 3
 TW_EMU_WMMA(f32_16x16x16_f16_w32, F16, tw::emu::Vector<_Float16, 16>)
 TW_EMU_WMMA(f32_16x16x16_bf16_w32, Bf16, tw::emu::Vector<short, 16>)

@@ -17,6 +17,8 @@ parts:
   # A family adds tile_m and tile_n, and the times of a K step and of what a tile costs besides.
   product:
     op: scaled_gemm
+    axes:
+      epilogue: {values: [any], default: any}
     derived:
       x_bytes: 1 if is_f8 else 2
       k_steps: ceil_div(k, 128)

@@ -5,6 +5,7 @@ uses: [scaled_base.yaml]
 with: [formats, product]
 template: scaled_gemm_mma.hpp.j2
 early_start: true
+takes_epilogues: true
 includes: [scaled/kernels/scaled_mma.hpp]
 id: "{dtype}_{format}_{tile_m}x{tile_n}_w{waves_n}x{waves_k}"
 shard_size: 4
@@ -18,7 +19,7 @@ axes:
 derived:
   # Without f8 instructions, both operands are widened to f16.
   operand: dtype if not is_f8 else 'f16' if target.small_instruction['f8'] == 'none' else 'f8'
-  instruction: target.small_instruction[operand]
+  instruction: "'16x16x128' if operand == 'f8' and target.generation == 'cdna4' else target.small_instruction[operand]"
   cluster: 1
   waves: waves_n * waves_k
   threads: waves * target.wave_size
@@ -31,9 +32,9 @@ derived:
   accumulator_registers: wave_tiles * 16 * tile_m // target.wave_size
   scales_sums: format in ('f8_block128', 'w4a16_g128') or format == 'mxfp4' and dtype == 'f16'
   code_registers: 2 * copies * wave_tiles * block_bytes // (16 * target.wave_size)
-  operand_registers: copies * (tile_m + 16) * (32 if is_f8 and operand == 'f16' else 16) // target.wave_size
+  operand_registers: copies * (tile_m + 16) * (32 if is_f8 and operand == 'f16' or instruction == '16x16x128' else 16) // target.wave_size
   copy_registers: 0 if target.vendor == 'nvidia' else stage_bytes // (4 * threads)
-  registers: accumulator_registers * (1 + scales_sums) + code_registers + operand_registers + copy_registers + 48
+  registers: accumulator_registers * (1 + scales_sums) + code_registers + operand_registers + copy_registers + 32
 
 rules:
   matrix_unit: {check: "target.small_instruction[dtype] != 'none'", why: the target has no matrix units}
@@ -46,7 +47,7 @@ rules:
     why: each thread loads at most one scale of x for a stage
   lds: {check: lds_bytes <= target.lds_bytes, why: the stages must fit in LDS}
   registers:
-    check: registers <= min(256, target.registers)
+    check: registers <= min(target.registers, target.registers_per_unit // threads) * 7 // 8
     why: the sums, the codes of two K steps and the operands must fit in registers
 
 launch:
@@ -63,7 +64,7 @@ presets:
     - where: target.generation != 'hopper'
       each:
         - {tile_m: 16, tile_n: 64, waves_n: 2, waves_k: 2}
-        - {tile_m: 64, tile_n: 128, waves_n: 4, waves_k: 1}
+        - {tile_m: 64, tile_n: 128, waves_n: =256 // target.wave_size, waves_k: 1, where: target.generation != 'rdna3'}
         - {tile_m: 128, tile_n: 128, waves_n: 4, waves_k: 1}
 
 coefficients: {least_step: 110 ns, tile_overhead: 600 ns, widening_rate: 90 weights/ns, efficiency: 0.7 x}

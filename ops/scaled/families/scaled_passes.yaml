@@ -39,7 +39,10 @@ families:
     with: [formats]
     template: scaled_gemm_finish.hpp.j2
     early_start: true
+    takes_epilogues: true
     includes: [scaled/kernels/scaled_output.hpp]
+    axes:
+      epilogue: {values: [any], default: any}
     launch:
       lds_bytes: 0
       blocks: ceil_div(m * ceil_div(n, 4), 256) if splits > 1 else 0

@@ -48,7 +48,7 @@ class MmaGemm {
 
     TW_DEVICE void gather() const {
       TW_NO_UNROLL
-      for (u32 i = thread_index(); i < kTileM * kDepth; i += kThreads) {
+      for (u32 i = opaque(thread_index()); i < kTileM * kDepth; i = opaque(i + kThreads)) {
         const i64 r = row + i / kDepth, k = first_k + i % kDepth;
         const X* value = args->x + r * args->x_strides[0] + k * args->x_strides[1];
         store_aligned(in_lds<sizeof(X)>(tile->address(i / kDepth, i % kDepth)),

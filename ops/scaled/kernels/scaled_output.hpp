@@ -1,11 +1,12 @@
-// From sums to y: the scales of rows and columns, the bias and the activation, or else a split's
-// share of the workspace.
+// From sums to y: the scales of rows and columns, the bias, the activation and a spec's epilogue,
+// or else a split's share of the workspace.
 #ifndef TILEWRIGHT_SCALED_OUTPUT_HPP
 #define TILEWRIGHT_SCALED_OUTPUT_HPP
 
 #include "scaled/kernels/layout.hpp"
 #include "tilewright/device/activation.hpp"
 #include "tilewright/device/pipeline/tile_scheduler.hpp"
+#include "tilewright/device/tile/formula.hpp"
 
 namespace tw::scaled {
 
@@ -31,6 +32,8 @@ class Output {
   template <int Count>
   TW_DEVICE void finish(Array<f32, Count> values, i64 row, i64 column) const {
     const auto exists = [&](int i) { return column + i < args_.n; };
+    const auto formula =
+        epilogue_of(args_).template for_run<Out, Count>(row, 0, column, args_.n - column);
     if constexpr (Layout<F>::kRowScales) {
       const auto scales = load_aligned<Array<f32, Count>>(in_global<16>(weight_.tail() + column));
       const f32 of_row =
@@ -45,6 +48,7 @@ class Output {
     if (args_.activation == kRelu) for_each<Count>([&](int i) { values[i] = relu(values[i]); });
     if (args_.activation == kGelu) for_each<Count>([&](int i) { values[i] = gelu(values[i]); });
     if (args_.activation == kSilu) for_each<Count>([&](int i) { values[i] = silu(values[i]); });
+    formula(values);
 
     const auto outs = narrow_all<Out>(values);
     Out* start = args_.y + row * args_.y_strides[0] + column * args_.y_strides[1];

@@ -38,6 +38,7 @@ using short8 = Native<short, 8>;
 using short16 = Native<short, 16>;
 using int2 = Native<int, 2>;
 using int4 = Native<int, 4>;
+using int8 = Native<int, 8>;
 using float2 = Native<float, 2>;
 #if TW_CDNA == 4
 using bfloat8 = Native<__bf16, 8>;
@@ -82,6 +83,9 @@ TW_MFMA(bf16, 32, 16, operand::bfloat8, f32_32x32x16_bf16)
 TW_MFMA(bf16, 16, 32, operand::bfloat8, f32_16x16x32_bf16)
 TW_MFMA(i8, 32, 32, operand::int4, i32_32x32x32_i8)
 TW_MFMA(i8, 16, 64, operand::int4, i32_16x16x64_i8)
+// Both operands have the format 0, which is E4M3, and the E8M0 scale 127, which is 1.
+TW_INSTRUCTION(f8, 16, 128, operand::int8,
+               __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(a, b, c, 0, 0, 0, 127, 0, 127))
 #endif
 #if TW_RDNA == 3
 TW_WMMA(f16, operand::half16, f32_16x16x16_f16_w32)
@@ -101,8 +105,8 @@ TW_WMMA_SIGNED(operand::int2, i32_16x16x16_iu8_w32_gfx12)
 #undef TW_MFMA
 #undef TW_INSTRUCTION
 
-// A lane reads 16 bytes of K at once, even where that feeds several instructions. This permutes K,
-// which changes nothing as long as A and B agree.
+// A lane reads at least 16 bytes of K at once, even where that feeds several instructions. This
+// permutes K, which changes nothing as long as A and B agree.
 template <class T, int M, int N, int K>
 struct MmaAtom : AtomTraits {
   static_assert(M == N);
@@ -124,7 +128,7 @@ struct MmaAtom : AtomTraits {
   // On RDNA3 both halves of the wave hold the same operands.
   template <bool IsB>
   static TW_HOST_DEVICE constexpr u32 fragment_byte(u32 lane) {
-    return TW_RDNA == 3 ? 0 : lane / M * 16;
+    return TW_RDNA == 3 ? 0 : lane / M * sizeof(Fragment);
   }
 
   template <bool IsB>

@@ -59,7 +59,7 @@ TW_DEVICE u32 multiply_pairs(u32 a, u32 b) {
 
 template <class T>
 TW_DEVICE u32 in_both_halves(f32 value) {
-  return narrow<T>(value).bits * 0x10001u;
+  return round_pair<T>(value, value);
 }
 
 }  // namespace tw
