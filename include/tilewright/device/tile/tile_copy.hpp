@@ -7,8 +7,8 @@
 
 namespace tw {
 
-// Which vectors of an LdsTile each thread moves.
-template <class Destination, int Threads>
+// Which vectors of an LdsTile each thread moves. Up to MostAcross threads share a line.
+template <class Destination, int Threads, u32 MostAcross = Threads>
 struct CopyShape {
   using Tile = Destination;
   using T = typename Tile::Element;
@@ -20,8 +20,9 @@ struct CopyShape {
   static constexpr u32 kLines = Tile::kLines;
   static constexpr u32 kVectorsPerLine = Tile::kLineLength / kVector;
   // The largest power of two that divides a line, so that 48, 96 and 192 split evenly too.
-  static constexpr u32 kThreadsAcross = smaller(
-      lowest_bit(kVectorsPerLine), Tile::kForWarpgroup ? 128u / kVectorBytes : lowest_bit(Threads));
+  static constexpr u32 kThreadsAcross =
+      smaller(smaller(lowest_bit(kVectorsPerLine), MostAcross),
+              Tile::kForWarpgroup ? 128u / kVectorBytes : lowest_bit(Threads));
   static_assert(Threads % kThreadsAcross == 0 && (!kTransposes || lowest_bit(Threads) == Threads));
   static constexpr u32 kThreadsDown = Threads / kThreadsAcross;
   // A transposing thread takes adjacent lines, which become one wide write to LDS.
