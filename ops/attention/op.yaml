@@ -41,7 +41,9 @@ ops:
     schedule:
       section_heads: 1  # see kernels/query_tiles.hpp
       counts_tiles: 0  # whether resident blocks draw their tiles from a counter
-    helpers: {counter: before}
+      shares: 0  # see kernels/shares.hpp
+      tile_rows: 1
+    helpers: {counter: before, finish: after}
     frontend: frontend.py:attention
     reference: reference.py:attention
     test_data: reference.py:ragged_starts
@@ -120,3 +122,58 @@ ops:
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 200, seq_k: 200, dim_qk: 128, dim_v: 128}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 140, seq_k: 140, dim_qk: 192, dim_v: 128}
       - {batch: 1, heads: 1, kv_heads: 1, seq_q: 140, seq_k: 140, dim_qk: 256, dim_v: 256}
+
+  attention_paged:
+    arguments:
+      q: {input: [batch, heads, seq_q, dim_qk], strided: true, values: [-2, 2]}
+      k_pages: {input: [pages, kv_heads, page_size, dim_qk], dtype: {cache: {f8: f8}}, strided: true, values: [-2, 2]}
+      v_pages: {input: [pages, kv_heads, page_size, dim_v], dtype: {cache: {f8: f8}}, strided: true}
+      page_table: {input: [batch, most_pages], dtype: i32, strided: true}
+      lengths: {input: [batch], dtype: i32, strided: true}
+      sinks: {input: [heads], dtype: f32, optional: true, values: [-1, 6]}
+      causal: {scalar: i64, default: 1}
+      window: {scalar: i64, default: 0}  # 0 is no window
+      scale: {scalar: f32, default: 0}  # 0 is 1 / sqrt(dim_qk)
+      softcap: {scalar: f32, default: 0}  # 0 is no cap
+      cache: {scalar: [plain, f8], default: plain}
+      k_scale: {scalar: f32, default: 1}
+      v_scale: {scalar: f32, default: 1}
+      max_k: {scalar: i64, default: 0}  # only steers the choice of an instance and of its splits
+      return_lse: {scalar: i64, default: 0}
+      o: {output: [batch, heads, seq_q, dim_v], strided: true}
+      lse: {output: [batch, heads, seq_q], dtype: f32, when: return_lse}
+    checks:
+      - check: heads == 0 or kv_heads > 0 and heads % kv_heads == 0
+        why: the heads of k_pages and v_pages must divide those of q
+      - check: dim_qk > 0 and dim_qk % 8 == 0
+        why: the head size of q and k_pages must be a multiple of 8
+      - check: dim_v > 0 and dim_v % 8 == 0
+        why: the head size of v_pages must be a multiple of 8
+      - check: page_size > 0 and pages < 2**31
+        why: k_pages must have under 2^31 pages, of at least one key
+      - check: window == 0 or window > 0 and causal != 0
+        why: window must be positive, and needs causal
+      - check: softcap >= 0
+        why: softcap must be positive
+    schedule: {splits: 1, shares: 0, tile_rows: 1}  # see kernels/shares.hpp
+    helpers: {finish: after}
+    frontend: paged_frontend.py:attention_paged
+    reference: paged_reference.py:attention_paged
+    test_data: paged_reference.py:page_tables
+    workload: {has_sinks: 0}
+    # Of sequences with max_k keys, or else with full tables. The causal mask hides few of them.
+    flops: >
+      2 * batch * heads * seq_q * (dim_qk + dim_v)
+      * min(max_k if max_k > 0 else most_pages * page_size, window if window > 0 else 2**29)
+    bytes: >
+      batch * (dim_qk + dim_v) * (2 * heads * seq_q + (1 if cache == 'f8' else 2) * kv_heads
+        * min(max_k if max_k > 0 else most_pages * page_size, window + seq_q - 1 if window > 0 else 2**29))
+    cases:
+      - {batch: 2, heads: 6, kv_heads: 2, seq_q: 2, pages: 16, page_size: 16, most_pages: 9, dim_qk: 40, dim_v: 24, return_lse: 1}
+      - {batch: 1, heads: 2, kv_heads: 1, seq_q: 1, pages: 900, page_size: 1, most_pages: 900, dim_qk: 64, dim_v: 64,
+         has_sinks: 1, k_scale: 0.7, v_scale: 1.3, return_lse: 1}
+      - {batch: 2, heads: 3, kv_heads: 1, seq_q: 45, pages: 9, page_size: 37, most_pages: 4, dim_qk: 8, dim_v: 8, window: 50, softcap: 2}
+      - {batch: 1, heads: 1, kv_heads: 1, seq_q: 3, pages: 2, page_size: 256, most_pages: 1, dim_qk: 128, dim_v: 128, causal: 0, scale: -0.1}
+      - {batch: 1, heads: 2, kv_heads: 1, seq_q: 1, pages: 3, page_size: 64, most_pages: 3, dim_qk: 192, dim_v: 128}
+      - {batch: 1, heads: 2, kv_heads: 1, seq_q: 1, pages: 3, page_size: 64, most_pages: 3, dim_qk: 256, dim_v: 256}
+      - {batch: 1, heads: 16, kv_heads: 1, seq_q: 1, pages: 3, page_size: 64, most_pages: 3, dim_qk: 576, dim_v: 512}

@@ -31,4 +31,22 @@ def _format_of(name: str) -> RowFormat:
     return plain._replace(needed=(*needed, "head_dim"), optional=optional, read=read)
 
 
-FORMATS = [_format_of("attention"), _format_of("attention_bwd")]
+def _paged_format() -> RowFormat:
+    """Every sequence has `seq_k` keys, in pages of its own."""
+    inner, implied = _format_of("attention_paged"), ("pages", "most_pages", "max_k")
+
+    def read(record: Record, common: CommonFields) -> Sequence[WorkloadRow]:
+        keys = record.size("seq_k")
+        most_pages = -(-keys // record.size("page_size"))
+        sizes = (record.size("batch", 1) * most_pages, most_pages, keys)
+        cells = record.cells | dict(zip(implied, map(str, sizes), strict=True))
+        return inner.read(Record(cells, record.place, record.defaults), common)
+
+    needed, optional = (
+        tuple(column for column in columns if column not in implied)
+        for columns in (inner.needed, inner.optional)
+    )
+    return inner._replace(needed=(*needed, "seq_k"), optional=optional, read=read)
+
+
+FORMATS = [_format_of("attention"), _format_of("attention_bwd"), _paged_format()]

@@ -334,7 +334,7 @@ def test_bench_and_tune_read_a_workload_with_the_columns_of_the_shipped_one(emul
     (row,) = json.loads(cli("bench", *arguments).stdout)
     assert row["us"] > 0
     (row,) = json.loads(cli("tune", *arguments, "-o", tmp_path / "tuning.tsv").stdout)
-    assert row["tried"] == 2 and row["failed"] == 0
+    assert row["tried"] == 3 and row["failed"] == 0
 
 
 def test_a_large_problem_is_checked_on_a_sample_of_each_heads_rows():

@@ -38,6 +38,7 @@ ATTENTION = {
     "head": 64,
     "stages": 2,
 }
+PAGED = {"op": "attention_paged", "dtype": "f16", "head_dim": 64, "cache": "plain", "tile_q": 16}
 SCALED = {"op": "scaled_gemm", "dtype": "f16", "format": "f8_rowwise", "where": "waves_k == 4"}
 NORMS = [
     {"family": "rms_norm_bwd_resident", "dtype": "f16", "where": "threads == 256 and vectors == 2"},
@@ -59,6 +60,7 @@ REACHED_BY = {
     "pipeline/pipelined.hpp": {"op": "attend"},
     "mma_forward.hpp": {"op": "attention"},
     "mma_backward.hpp": {"op": "attention_bwd"},
+    "split_forward.hpp": {"op": "attention_paged"},
     "scaled_mma.hpp": {"op": "scaled_gemm"},
     "quantize.hpp": {"op": "quantize"},
     "summaries.hpp": {"op": "rms_norm_bwd"},
@@ -130,7 +132,7 @@ def library(mutated_headers, tmp_path_factory):
     entries += [tiled(TARGET, dtype, **SCALAR) for dtype in ("bf16", "tf32")]
     entries.append(BLOCK_SUM | {"threads": 256})
     entries += [{"dtype": "f16", "layout": "nhwc"} | axes for axes in CONVOLUTIONS]
-    entries.append(ATTENTION)
+    entries += [ATTENTION, PAGED]
     for op in ("attention", "attention_bwd"):
         entries.append({"op": op, "dtype": "f16", "head_dim": 64, "preset": "minimal"})
     entries.append(SCALED)

@@ -1,0 +1,53 @@
+"""`Library.attention_paged`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tilewright.errors import InvalidProblem
+from tilewright.run.arrays import framework_of
+
+_NEARLY_ZERO = 2.0**-126  # the kernel takes a scale of 0 for the default
+
+
+def attention_paged(
+    operation: Any,
+    q: Any,
+    k_pages: Any,
+    v_pages: Any,
+    page_table: Any,
+    lengths: Any,
+    causal: bool = True,
+    scale: float | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    sinks: Any = None,
+    *,
+    k_scale: float = 1.0,
+    v_scale: float = 1.0,
+    return_lse: bool = False,
+    max_k: int | None = None,
+    **options: Any,
+) -> Any:
+    """Attention of each sequence's last queries. docs/attention_paged.md has the details."""
+    if window == 0:
+        raise InvalidProblem("window must be positive, or None")
+    is_f8 = k_pages is not None and framework_of(type(k_pages)).view(k_pages).dtype.bytes == 1
+    return operation(
+        q,
+        k_pages,
+        v_pages,
+        page_table,
+        lengths,
+        sinks,
+        causal=bool(causal),
+        window=window or 0,
+        scale=0.0 if scale is None else scale or _NEARLY_ZERO,
+        softcap=softcap or 0.0,
+        cache="f8" if is_f8 else "plain",
+        k_scale=k_scale,
+        v_scale=v_scale,
+        max_k=max_k or 0,
+        return_lse=bool(return_lse),
+        **options,
+    )
