@@ -14,7 +14,7 @@ Reals = NDArray[numpy.float64]
 Indices = NDArray[numpy.int64]
 
 _MOST_SCORES = 1 << 24  # of a larger problem, only a sample of the rows is computed
-_F32_STEP = 2.0**-23
+_F32_STEP, _F32_LEAST = 2.0**-23, 2.0**-126
 
 
 class _Sequence(NamedTuple):
@@ -156,10 +156,11 @@ def attention_bwd(
         terms = abs(scale) * abs(q[own]) @ abs(k[other]).T
         total = abs(numpy.where(numpy.isfinite(lse[own]), lse[own], 0))[:, None]
         p_error = p * _F32_STEP * (q.shape[3] / 4 * terms + 4 * (total + softcap) + 128)
+        p_error += _F32_LEAST * (p > 0)  # the GPUs' exponentials give no subnormal
         dp = d_o[own] @ v[other].T - (d_o[own] * o[own]).sum(1, keepdims=True)
         dp_terms = abs(d_o[own]) @ abs(v[other]).T + abs(d_o[own] * o[own]).sum(1, keepdims=True)
         ds_error = p_error * abs(dp) + p * _F32_STEP * v.shape[3] / 4 * dp_terms
-        return p, p_error, p * dp * slope, ds_error
+        return p, p_error, p * dp * slope, ds_error + _F32_LEAST * (p > 0)
 
     # Each holds the value and the error.
     dq, dk, dv = (numpy.zeros((2, *each.shape)) for each in (q, k, v))
