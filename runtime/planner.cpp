@@ -52,6 +52,9 @@ const Planner& planner_for(const tw_problem* problem) {
   if (problem->splits < 0) fail(TW_INVALID, "splits is negative");
   const tw_op op = op_of(*problem);
   const Planner& planner = *kPlanners[op == TW_OWN ? declaration_of(*problem).planner : op];
+  if (problem->op & ~(op | TW_WITH_EPILOGUE | planner.op_flags)) {
+    fail(TW_INVALID, "%d is not a tw_op", problem->op);
+  }
   planner.validate(*problem);
   return planner;
 }

@@ -25,7 +25,7 @@ inline bool allows_any_order(const tw_problem& problem) {
 }
 
 inline tw_op op_of(const tw_problem& problem) {
-  return static_cast<tw_op>(problem.op & ~TW_WITH_EPILOGUE);
+  return static_cast<tw_op>(problem.op & (TW_WITH_EPILOGUE - 1));
 }
 
 struct Input {
@@ -46,6 +46,7 @@ struct Planner {
   std::vector<Input> (*streamed_inputs)(const tw_problem&);
   Verdict (*assess)(const Kernel&, const tw_problem&);
   void (*enqueue)(const Kernel&, const tw_problem&, void* workspace, void* stream);
+  int32_t op_flags = 0;  // what a problem may add to its tw_op, besides TW_WITH_EPILOGUE
 };
 
 // By tw_op, and then those of ops with both `arguments` and a planner.cpp. It is generated.

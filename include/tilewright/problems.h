@@ -21,7 +21,15 @@ typedef enum tw_op {
   TW_OWN = 5, /* any op that declares its `arguments`; the library's header has its struct */
   /* Added to an op: an epilogue of the spec follows the problem's struct, as its key and then its
    * inputs. The library's header has a struct for each, and a function that sets all this. */
-  TW_WITH_EPILOGUE = 256
+  TW_WITH_EPILOGUE = 256,
+  /* Added to TW_GEMM: a scale has one value for a whole matrix; or each matrix of the batch has
+   * scales of its own, one set after another; or both. */
+  TW_ONE_ROW_SCALE = 512,
+  TW_ONE_COLUMN_SCALE = 1024,
+  TW_BATCHED_ROW_SCALE = 2048,
+  TW_BATCHED_COLUMN_SCALE = 4096,
+  /* Added to TW_GEMM: b is bf8 where dtype is f8, and f8 where dtype is bf8. */
+  TW_MIXED_FLOAT8 = 8192
 } tw_op;
 
 typedef enum tw_dtype {

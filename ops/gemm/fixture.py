@@ -32,10 +32,10 @@ class GemmFixture(ProductFixture[GemmRow]):
             for length, period in zip((row.m, row.n), periods, strict=True)
         ]
         inputs = []
-        for seed, pick, along_k in zip(
-            seeds, picks, (row.layout[0] == "r", row.layout[1] == "c"), strict=True
+        for seed, pick, view, along_k in zip(
+            seeds, picks, self.inputs, (row.layout[0] == "r", row.layout[1] == "c"), strict=True
         ):
-            lines = stored_as_type(seed, self.dtype)[pick]
+            lines = stored_as_type(seed, view.dtype)[pick]
             inputs.append(self._upload(lines if along_k else lines.transpose(0, 2, 1)))
 
         product = seeds[0].astype(numpy.float64) @ seeds[1].astype(numpy.float64).T

@@ -23,6 +23,7 @@ from tilewright.run.problems import (
 )
 
 _POINTERS = ("a", "b", "c", "bias", "row_scale", "column_scale")
+_MIXED = ({"f8_ocp", "bf8_ocp"}, {"f8_fnuz", "bf8_fnuz"})
 
 
 class GemmOptions(NamedTuple):
@@ -88,6 +89,35 @@ def _matrix_strides(name: str, view: View, batch: Shape) -> Shape:
     return (*view.strides[-2:], batch_stride)
 
 
+def _scale_flags(kind: str, scale: View | None, batch: Shape, matrix: Shape) -> int:
+    """A scale broadcasts to `matrix`, with or without the batch axes, or is a vector."""
+    if scale is None:
+        return 0
+    full, length = (*batch, *matrix), math.prod(matrix)
+    spare = len(full) - len(scale.shape)
+    axes = [(1, 0)] * spare + list(zip(scale.shape, scale.strides, strict=True))
+    fits = spare >= 0 and all(n in (1, most) for (n, _), most in zip(axes, full, strict=True))
+    if not fits and scale.shape in ((length,), (*batch, length)):
+        *outer, own = axes[1:]
+        axes, fits = [*outer, *([own, (1, 0)] if kind == "row" else [(1, 0), own])], True
+    if not fits or scale.dtype != DTYPES["f32"]:
+        batched = f", or for each matrix {full} or {(*batch, 1, 1)}" if batch else ""
+        raise InvalidProblem(
+            f"{kind}_scale must be f32 with one value or the shape ({length},) or {matrix}{batched}"
+            f", not {scale.dtype.name} with {scale.shape}"
+        )
+    strides = [stride if n > 1 else 0 for n, stride in axes]
+    is_one, is_batched = length > 1 and not any(strides[-2:]), any(strides[:-2])
+    shape = (*(batch if is_batched else [1] * len(batch)), *((1, 1) if is_one else matrix))
+    dense = [stride if n > 1 else 0 for n, stride in zip(shape, dense_strides(shape), strict=True)]
+    if strides != dense and 0 not in full:
+        raise InvalidProblem(f"{kind}_scale must be contiguous, with all the batch axes or none")
+    one, batched_flag = (
+        CONSTANTS[f"TW_{form}_{kind.upper()}_SCALE"] for form in ("ONE", "BATCHED")
+    )
+    return one * is_one | batched_flag * is_batched
+
+
 def gemm_problems(
     views: Sequence[View | None], options: GemmOptions, fp8: str = "none"
 ) -> Iterator[Problem]:
@@ -95,8 +125,12 @@ def gemm_problems(
     a, b, out, bias, row_scale, column_scale = views
     if a is None or b is None or len(a.shape) < 2 or len(b.shape) < 2:
         raise InvalidProblem("a and b need at least two axes each")
-    if a.dtype != b.dtype:
-        raise InvalidProblem(f"a is {a.dtype.name} and b is {b.dtype.name}; they must be the same")
+    is_mixed = {a.dtype.name, b.dtype.name} in _MIXED
+    if a.dtype != b.dtype and not is_mixed:
+        raise InvalidProblem(
+            f"a is {a.dtype.name} and b is {b.dtype.name}; they must be the same, or f8 and bf8 of "
+            "one encoding"
+        )
     (m, k), n = a.shape[-2:], b.shape[-1]
     if k != b.shape[-2]:
         raise InvalidProblem(f"cannot multiply a {a.shape} by b {b.shape}: their K differ")
@@ -112,13 +146,12 @@ def gemm_problems(
     natural = a.dtype if a.dtype.bytes > 1 else DTYPES["i32" if a.dtype.name == "i8" else "f16"]
     out_dtype = output_dtype(options.out_dtype, out, natural, fp8)
     check_vector("bias", bias, n, out_dtype)
-    check_vector("row_scale", row_scale, m, DTYPES["f32"])
-    check_vector("column_scale", column_scale, n, DTYPES["f32"])
+    op = CONSTANTS["TW_GEMM"] | CONSTANTS["TW_MIXED_FLOAT8"] * is_mixed
+    op |= _scale_flags("row", row_scale, batch, (m, 1))
+    op |= _scale_flags("column", column_scale, batch, (1, n))
     activation = index_of("activation", options.activation or "none", ACTIVATIONS)
     dtype = DTYPES["tf32"] if options.tf32 else a.dtype
-    header = header_of(
-        CONSTANTS["TW_GEMM"], dtype, out_dtype, options.deterministic, options.splits
-    )
+    header = header_of(op, dtype, out_dtype, options.deterministic, options.splits)
 
     axes = ResultAxes("b" * len(batch) + "rc", partial(_matrix_strides, batch=batch))
     by_rows = dense_strides(shape)

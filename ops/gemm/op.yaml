@@ -27,5 +27,8 @@ schedule:
   box_lines_b: 0
   resident_blocks: 1
   cluster: 1
+  # Whether the kernel reads OutputArgs' forms of scales, and whether its b is the other 8-bit float.
+  takes_scale_forms: 0
+  mixes_float8: 0
 
 helpers: {finish: after, wide_finish: after, repack: before}

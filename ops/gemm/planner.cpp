@@ -15,6 +15,14 @@ namespace {
 
 enum Repack { kInPlace, kAlongK, kAcrossK };
 
+constexpr Requirement kScaleForms{
+    "scales", "it takes only scales for each row and each column, the same for the whole batch"};
+constexpr Requirement kTypeOfB{
+    "b_dtype",
+    "it is for another type of b; an entry's `b_dtype` names that where it is not `dtype`"};
+
+bool mixes_float8(const tw_gemm& g) { return g.problem.op & TW_MIXED_FLOAT8; }
+
 bool is_scaled(const tw_gemm& g) { return g.alpha != 1 || g.row_scale || g.column_scale; }
 
 // The lowest rung of the epilogue axis that the problem needs.
@@ -70,6 +78,9 @@ class GemmPlan {
   }
 
   Verdict verdict() const {
+    if (mixes_float8(gemm_) != (schedule_.mixes_float8 != 0)) return {&kTypeOfB};
+    if ((row_scale_form(gemm_) || column_scale_form(gemm_)) && !schedule_.takes_scale_forms)
+      return {&kScaleForms};
     return limits_.verdict(kernel_, &facts_, schedule_, workspace_bytes(), partial_bytes(),
                            separates_splits());
   }
@@ -209,7 +220,9 @@ class GemmPlan {
             gemm_.bias,
             0,
             static_cast<Activation>(gemm_.activation),
-            separates_splits()};
+            separates_splits(),
+            row_scale_form(gemm_),
+            column_scale_form(gemm_)};
   }
 
   static OutputArgs starting_values(OutputArgs output) {
@@ -251,6 +264,9 @@ void validate_gemm(const tw_problem& problem) {
   for (const Tensor& input : tensors.inputs) input.validate();
   tensors.c.validate_as_output();
   epilogue_inputs(g, tensors.c).validate();
+  if (mixes_float8(g) && (problem.dtype < TW_F8_OCP || problem.dtype > TW_BF8_FNUZ)) {
+    fail(TW_INVALID, "TW_MIXED_FLOAT8 is for a dtype of f8 or bf8");
+  }
   if (static_cast<unsigned>(g.activation) > TW_SILU) {
     fail(TW_INVALID, "%d is not a tw_activation", g.activation);
   }
@@ -264,7 +280,8 @@ bool has_layout(const tw_problem& problem, int layout) {
 
 Line describe_gemm(const tw_problem& problem) {
   const tw_gemm& g = as_gemm(problem);
-  return Line().add("m=%ld n=%ld k=%ld batch=%ld", g.m, g.n, g.k, g.batch);
+  return Line().add("m=%ld n=%ld k=%ld batch=%ld%s", g.m, g.n, g.k, g.batch,
+                    mixes_float8(g) ? " mixed" : "");
 }
 
 std::vector<Input> gemm_inputs(const tw_problem& problem) {
@@ -290,6 +307,8 @@ const Planner kGemmPlanner{
     },
     [](const Kernel& kernel, const tw_problem& problem, void* workspace, void* stream) {
       GemmPlan(kernel, as_gemm(problem)).enqueue(workspace, stream);
-    }};
+    },
+    TW_ONE_ROW_SCALE | TW_ONE_COLUMN_SCALE | TW_BATCHED_ROW_SCALE | TW_BATCHED_COLUMN_SCALE |
+        TW_MIXED_FLOAT8};
 
 }  // namespace tw::host

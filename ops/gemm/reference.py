@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from tilewright.dtypes import DTYPES, Dtype
+from tilewright.dtypes import DTYPES, Dtype, stored_as
 from tilewright.errors import Unsupported
 from tilewright.run.arrays import Shape, View
 from tilewright.run.epilogue import with_usual_inputs
@@ -61,12 +61,18 @@ class GemmCase:
     accumulate: bool = False  # beta is 1, which atomic instances treat apart
     overwrites: bool = False  # beta is 0 whatever else is fused
     inputs: str = "usual"  # how those of a spec's epilogue lie
+    scales: tuple[str, str] = ("vector", "vector")  # or one, batched or one for each matrix
 
-    def views(self, layout: str, dtype: Dtype, out_dtype: Dtype) -> list[View]:
+    def views(
+        self, layout: str, dtype: Dtype, out_dtype: Dtype, b_dtype: object = None
+    ) -> list[View]:
+        """`b_dtype` is the axis's value."""
+        name, _, encoding = dtype.name.partition("_")
+        of_b = stored_as(str(b_dtype or name), encoding) if encoding else dtype
         shapes = [(self.m, self.k), (self.k, self.n), (self.m, self.n)]
         views = []
         for (rows, columns), order, kind in zip(
-            shapes, layout, (dtype, dtype, out_dtype), strict=True
+            shapes, layout, (dtype, of_b, out_dtype), strict=True
         ):
             lines, length = (rows, columns) if order == "r" else (columns, rows)
             pitch = max(length, 1) + self.padding
@@ -74,10 +80,16 @@ class GemmCase:
             views.append(View((self.batch, rows, columns), (max(lines, 1) * pitch, *strides), kind))
         return views
 
+    def _scale_shape(self, form: str, vector: Shape) -> Shape:
+        batch = (self.batch,) if form in ("batched", "one for each") else ()
+        return (*batch, *(vector if form in ("vector", "batched") else (1, 1)))
+
     def run(self, library: Library, instance: Instance, seed: int = 0) -> None:
         random = numpy.random.default_rng(seed)
         dtype, out_dtype = library.dtypes_of(instance)
-        views = self.views(str(instance.params["layout"]), dtype, out_dtype)
+        views = self.views(
+            str(instance.params["layout"]), dtype, out_dtype, instance.params.get("b_dtype")
+        )
         a, b, c = (sample(random, view.shape, view.dtype, self.exact) for view in views)
         level = _FUSIONS.index(self.fusion)
         alpha, beta = (0.125, -0.5) if level >= 1 else (1.0, float(self.accumulate))
@@ -86,13 +98,14 @@ class GemmCase:
         if level >= 2:
             extras["bias"] = sample(random, (self.n,), out_dtype, self.exact)
         if level >= 3:
-            extras["row_scale"] = sample(random, (self.m,), DTYPES["f32"], False) / 8
-            extras["column_scale"] = sample(random, (self.n,), DTYPES["f32"], False)
+            rows, columns = map(self._scale_shape, self.scales, ((self.m, 1), (1, self.n)))
+            extras["row_scale"] = sample(random, rows, DTYPES["f32"], False) / 8
+            extras["column_scale"] = sample(random, columns, DTYPES["f32"], False)
 
         left, right, old = a, b, c
         a, b, c = (array.astype(numpy.float64) for array in (a, b, c))
         wide: dict[str, Any] = {name: array.astype(numpy.float64) for name, array in extras.items()}
-        scale = alpha * numpy.outer(wide.get("row_scale", 1), wide.get("column_scale", 1))
+        scale = alpha * wide.get("row_scale", 1) * wide.get("column_scale", 1)
         bias = wide.get("bias", 0)
         reference = ACTIVATE[self.activation](scale * (a @ b) + beta * c + bias)
         inexact, bound = adds_inexactly(library, instance.target, dtype), None
@@ -130,7 +143,9 @@ class GemmCase:
 
 def _accepts(library: Library, instance: Instance, case: GemmCase) -> bool:
     dtype, out_dtype = library.dtypes_of(instance)
-    views = case.views(str(instance.params["layout"]), dtype, out_dtype)
+    views = case.views(
+        str(instance.params["layout"]), dtype, out_dtype, instance.params.get("b_dtype")
+    )
     problem = next(gemm_problems([*views, None, None, None], GemmOptions(deterministic=False)))
     packed = problem.at([0] * 6)
     if epilogue := library.epilogue_of(instance):
@@ -175,6 +190,9 @@ def cases(library: Library, instance: Instance) -> Iterator[GemmCase]:
     if epilogue != "none":
         yield replace(fused, splits=2)
         yield GemmCase(16 + m, 16 + n, 32 + k, accumulate=True)
+    if fusion == "scale":
+        yield replace(fused, scales=("batched", "one for each"), splits=1)
+        yield replace(fused, scales=("one", "batched"), splits=2)
     for activation in ("relu", "gelu", "silu"):
         if epilogue in (activation, "any"):
             yield replace(fused, activation=activation, splits=1)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
-from tilewright.dtypes import Dtype
+from tilewright.dtypes import EIGHT_BIT_FLOATS, Dtype
 from tilewright.model.op_file import built_in_ops
 from tilewright.run.arrays import View
 from tilewright.run.problems import Problem
@@ -28,6 +29,7 @@ class GemmRow(StructRow):
     batch: int
     layout: str
     op: str = field(default="gemm", kw_only=True)
+    b_dtype: str = field(default="", kw_only=True)  # if it is not `dtype`
 
     def __post_init__(self) -> None:
         matrices = ((self.m, self.k), (self.k, self.n), (self.m, self.n))
@@ -39,14 +41,16 @@ class GemmRow(StructRow):
 
     @property
     def variant(self) -> dict[str, str]:
-        return {"layout": self.layout}
+        return {"layout": self.layout} | ({"b_dtype": self.b_dtype} if self.b_dtype else {})
 
     @property
     def operations(self) -> int:
         return 2 * self.batch * self.m * self.n * self.k
 
     def views(self, dtype: Dtype) -> Sequence[View]:
-        return GemmCase(self.m, self.n, self.k, batch=self.batch).views(self.layout, dtype, dtype)
+        return GemmCase(self.m, self.n, self.k, batch=self.batch).views(
+            self.layout, dtype, dtype, self.b_dtype
+        )
 
     def struct(self, views: Sequence[View | None], **options: Any) -> Problem:
         gemm = GemmOptions(tf32=self.dtype == "tf32", **options)
@@ -57,7 +61,14 @@ def _read(record: Record, common: CommonFields) -> list[GemmRow]:
     m, n, k = map(record.size, "mnk")
     batch = record.size("batch", default=1)
     layouts = record.choices("layout", LAYOUTS, "rcr")
-    return [GemmRow(*common, m, n, k, batch, layout) for layout in layouts]
+    if common.dtype in EIGHT_BIT_FLOATS:
+        types = record.choices("b_dtype", EIGHT_BIT_FLOATS, common.dtype)
+    else:
+        types = [record.choice("b_dtype", [common.dtype])]
+    return [
+        GemmRow(*common, m, n, k, batch, layout, b_dtype="" if of_b == common.dtype else of_b)
+        for layout, of_b in product(layouts, types)
+    ]
 
 
-FORMATS = [RowFormat("gemm", ("gemm",), ("m", "n", "k"), ("batch", "layout"), _read)]
+FORMATS = [RowFormat("gemm", ("gemm",), ("m", "n", "k"), ("batch", "layout", "b_dtype"), _read)]

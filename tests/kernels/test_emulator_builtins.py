@@ -74,10 +74,13 @@ def test_a_matrix_builtin_follows_its_table(probe, generation, instruction):
     stem = instruction.removesuffix("_1k")
     dtype = next(dtype for suffix, dtype in DTYPE_BY_SUFFIX.items() if stem.endswith(suffix))
     operand, sums = (array_type(generation, name) for name in (dtype, instruction.split("_")[2]))
+    left = (
+        array_type(generation, DTYPE_BY_SUFFIX[stem[-7:-4]]) if dtype in ("f8", "bf8") else operand
+    )
     random = numpy.random.default_rng(0)
     a, b, c = (random.integers(-8, 9, shape) for shape in ((m, k), (k, n), (m, n)))
 
-    lanes = [in_lanes(a, layout["A"], operand), in_lanes(b, layout["B"], operand)]
+    lanes = [in_lanes(a, layout["A"], left), in_lanes(b, layout["B"], operand)]
     lanes.append(in_lanes(c, layout["D"], sums))
     probe(generation)[builtin_for(generation, instruction)](*(array.ctypes for array in lanes))
     numpy.testing.assert_array_equal(lanes[2], in_lanes(a @ b + c, layout["D"], sums))

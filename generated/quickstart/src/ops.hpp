@@ -37,6 +37,8 @@ struct GemmSchedule {
   int64_t box_lines_b = 0;
   int64_t resident_blocks = 1;
   int64_t cluster = 1;
+  int64_t takes_scale_forms = 0;
+  int64_t mixes_float8 = 0;
 };
 
 enum GemmHelper { kGemmFinish, kGemmWideFinish, kGemmRepack };

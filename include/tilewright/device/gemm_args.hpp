@@ -20,6 +20,9 @@ TW_HOST_DEVICE MatrixArg transposed(const MatrixArg& matrix) {
 
 enum class Activation : int { none, relu, gelu, silu };
 
+// Flags of how a scale lies. Without any, it has a value for each row, or column, of every matrix.
+constexpr u8 kOneScale = 1, kBatchedScale = 2;
+
 // c = activation(alpha * row_scale[m] * column_scale[n] * sum + beta * c + bias[n])
 struct OutputArgs {
   i64 m, n;
@@ -35,6 +38,7 @@ struct OutputArgs {
   int bias_by_row;
   Activation activation;
   u32 separate_splits;  // if not set, atomic adds all meet in the first set of partials
+  u8 row_scale_form = 0, column_scale_form = 0;
 };
 
 TW_HOST_DEVICE OutputArgs transposed(const OutputArgs& output) {
@@ -44,6 +48,8 @@ TW_HOST_DEVICE OutputArgs transposed(const OutputArgs& output) {
   flipped.c = transposed(output.c);
   flipped.row_scale = output.column_scale;
   flipped.column_scale = output.row_scale;
+  flipped.row_scale_form = output.column_scale_form;
+  flipped.column_scale_form = output.row_scale_form;
   flipped.bias_by_row = !output.bias_by_row;
   return flipped;
 }

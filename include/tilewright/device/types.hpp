@@ -25,6 +25,16 @@ struct f8 {
 struct bf8 {
   u8 bits;
 };
+// The element of a product whose left operand has the first type, and whose right one the second.
+struct f8_bf8 {
+  u8 bits;
+};
+struct bf8_f8 {
+  u8 bits;
+};
+
+template <class T>
+constexpr bool kIsFloat8 = kSame<T, f8> || kSame<T, bf8> || kSame<T, f8_bf8> || kSame<T, bf8_f8>;
 
 template <class T>
 using Accumulator = Choose<kSame<T, f64>, f64, Choose<kSame<T, i8>, i32, f32>>;

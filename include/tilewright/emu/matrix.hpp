@@ -67,6 +67,12 @@ using Bf8 = Choose<TW_CDNA == 3, SmallFloat<u8, 5, 2, 16, Specials::negative_zer
                    SmallFloat<u8, 5, 2, 15, Specials::ieee>>;
 using I8 = Plain<i8, int>;
 
+// An instruction whose operand B has another format than A.
+struct Fp8Bf8 : Fp8 {};
+struct Bf8Fp8 : Bf8 {};
+template <class Format>
+using FormatOfB = Choose<kSame<Format, Fp8Bf8>, Bf8, Choose<kSame<Format, Bf8Fp8>, Fp8, Format>>;
+
 template <class Format, int M, int K>
 struct MatrixOperation {
   using Stored = typename Format::Stored;
@@ -80,9 +86,10 @@ struct MatrixOperation {
   Stored a[kOperands], b[kOperands];
   Value sums[kSums];
 
+  template <class Of>
   static Value operand(Stored bits) {
-    if constexpr (kFlushes) bits = Format::flushed(bits);
-    return Format::decode(bits);
+    if constexpr (kFlushes) bits = Of::flushed(bits);
+    return Of::decode(bits);
   }
 
   static int k_of(int group, int i) {
@@ -108,8 +115,8 @@ struct MatrixOperation {
       const auto* mine = static_cast<const MatrixOperation*>(lanes[lane]);
       const int group = lane / M;
       for (int i = 0; i < kOperands; ++i) {
-        a[group % kCopies][lane % M][k_of(group, i)] = operand(mine->a[i]);
-        b[group % kCopies][k_of(group, i)][lane % M] = operand(mine->b[i]);
+        a[group % kCopies][lane % M][k_of(group, i)] = operand<Format>(mine->a[i]);
+        b[group % kCopies][k_of(group, i)][lane % M] = operand<FormatOfB<Format>>(mine->b[i]);
       }
     }
     for (int copy = 0; copy < kCopies; ++copy) {
@@ -191,6 +198,10 @@ TW_EMU_MFMA(f32_32x32x16_fp8_fp8, Fp8, float, 32, 16, long)
 TW_EMU_MFMA(f32_16x16x32_fp8_fp8, Fp8, float, 16, 32, long)
 TW_EMU_MFMA(f32_32x32x16_bf8_bf8, Bf8, float, 32, 16, long)
 TW_EMU_MFMA(f32_16x16x32_bf8_bf8, Bf8, float, 16, 32, long)
+TW_EMU_MFMA(f32_32x32x16_fp8_bf8, Fp8Bf8, float, 32, 16, long)
+TW_EMU_MFMA(f32_16x16x32_fp8_bf8, Fp8Bf8, float, 16, 32, long)
+TW_EMU_MFMA(f32_32x32x16_bf8_fp8, Bf8Fp8, float, 32, 16, long)
+TW_EMU_MFMA(f32_16x16x32_bf8_fp8, Bf8Fp8, float, 16, 32, long)
 TW_EMU_MFMA(i32_32x32x8i8, I8, int, 32, 8, int)
 TW_EMU_MFMA(i32_16x16x16i8, I8, int, 16, 16, int)
 TW_EMU_MFMA(i32_32x32x16_i8, I8, int, 32, 16, long)
@@ -201,12 +212,9 @@ TW_EMU_MFMA(i32_16x16x64_i8, I8, int, 16, 64, tw::emu::Vector<int, 4>)
 // After AMD's "Matrix Core Programming on CDNA3 and CDNA4", for two E4M3 operands with scales of 1.
 // Both then have one order of K, which changes no product. Other formats and scales trap.
 template <class F = tw::emu::Fp8>
-TW_EMU_SUMS(float, 16)
-__builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(tw::emu::Vector<int, 8> a,
-                                                 tw::emu::Vector<int, 8> b,
-                                                 TW_EMU_SUMS(float, 16) c, int format_a,
-                                                 int format_b, int byte_a, int scales_a, int byte_b,
-                                                 int scales_b) {
+tw::emu::Vector<float, 4> __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+    tw::emu::Vector<int, 8> a, tw::emu::Vector<int, 8> b, TW_EMU_SUMS(float, 16) c, int format_a,
+    int format_b, int byte_a, int scales_a, int byte_b, int scales_b) {
   const bool unscaled =
       (scales_a >> 8 * byte_a & 255) == 127 && (scales_b >> 8 * byte_b & 255) == 127;
   if (format_a || format_b || !unscaled) __builtin_trap();
@@ -222,6 +230,8 @@ TW_EMU_WMMA(f32_16x16x16_f16_w32_gfx12, F16, tw::emu::Vector<_Float16, 8>)
 TW_EMU_WMMA(f32_16x16x16_bf16_w32_gfx12, Bf16, tw::emu::Vector<short, 8>)
 TW_EMU_WMMA(f32_16x16x16_fp8_fp8_w32_gfx12, Fp8, tw::emu::Vector<int, 2>)
 TW_EMU_WMMA(f32_16x16x16_bf8_bf8_w32_gfx12, Bf8, tw::emu::Vector<int, 2>)
+TW_EMU_WMMA(f32_16x16x16_fp8_bf8_w32_gfx12, Fp8Bf8, tw::emu::Vector<int, 2>)
+TW_EMU_WMMA(f32_16x16x16_bf8_fp8_w32_gfx12, Bf8Fp8, tw::emu::Vector<int, 2>)
 TW_EMU_WMMA_BYTES(i32_16x16x16_iu8_w32_gfx12, tw::emu::Vector<int, 2>)
 #endif
 

@@ -32,7 +32,7 @@ TW_DEVICE void finish_channels(const ConvArgs& args, Out* address, i64 stride, i
     for_each<Vector>([&](int i) { outs[i] = narrow<Out>(acc[i]); });
   } else {
     outs = fuse<Out, Fused>(
-        fused, acc, [](int) { return 0; }, [=](int i) { return channel + smaller(i, last); },
+        fused, 0, acc, [](int) { return 0; }, [=](int i) { return channel + smaller(i, last); },
         [=] {
           Array<Out, Vector> old;
           for_each<Vector>([&](int i) { old[i] = address[smaller(i, last) * stride]; });

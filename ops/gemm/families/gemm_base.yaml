@@ -28,6 +28,19 @@ helpers:
   finish: {family: gemm_finish, values: {dtype: dtype, out_dtype: out_dtype, vec: 1}}
   wide_finish: {family: gemm_finish, values: {dtype: dtype, out_dtype: out_dtype, vec: 16 // accumulator_bytes}}
 
+parts:
+  # For kernels that take every form of scales, and f8 by bf8.
+  operand_forms:
+    axes:
+      b_dtype: {values: [f16, bf16, f32, tf32, f64, f8, bf8, i8], default: =dtype}
+    rules:
+      b_type:
+        check: b_dtype == dtype or dtype in ('f8', 'bf8') and b_dtype in ('f8', 'bf8')
+        why: only f8 and bf8 can be multiplied with each other
+    launch:
+      takes_scale_forms: 1
+      mixes_float8: b_dtype != dtype
+
 coefficients:
   {repack_launch: 2000 ns, repack_traffic: 2.0 x, overlap_loss: 0.15 x,
    shortest_split: 4 K steps, long_split: 64 K steps, most_short_splits: 16 splits}

@@ -77,7 +77,7 @@ cost:
 
 families:
   gemm_mma:
-    with: [split_k, mma, tiled]
+    with: [split_k, mma, tiled, operand_forms]
     id: "{dtype}_{layout}_{tile_m}x{tile_n}x{tile_k}_w{waves_m}x{waves_n}_i{instruction}_{pipeline}{stages}_v{vec_a}x{vec_b}x{vec_c}_b{min_blocks}"
     presets:
       minimal:
@@ -160,7 +160,7 @@ families:
 
   # For types and targets without a matrix instruction.
   gemm_simt:
-    with: [split_k, simt, tiled]
+    with: [split_k, simt, tiled, operand_forms]
     id: "{dtype}_{layout}_{tile_m}x{tile_n}x{tile_k}_w{waves_m}x{waves_n}_{pipeline}{stages}_v{vec_a}x{vec_b}x{vec_c}_b{min_blocks}"
     presets:
       minimal:

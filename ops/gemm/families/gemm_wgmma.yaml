@@ -2,7 +2,7 @@
 version: 1
 family: gemm_wgmma
 uses: [matmul.yaml, gemm_base.yaml]
-with: [split_k, hopper]
+with: [split_k, hopper, operand_forms]
 template: gemm_wgmma.hpp.j2
 early_start: true
 takes_epilogues: true

@@ -14,19 +14,35 @@ inline const tw_gemm& as_gemm(const tw_problem& problem) {
   return reinterpret_cast<const tw_gemm&>(problem);
 }
 
+inline u8 row_scale_form(const tw_gemm& g) {
+  return (g.problem.op & TW_ONE_ROW_SCALE ? kOneScale : 0) |
+         (g.problem.op & TW_BATCHED_ROW_SCALE ? kBatchedScale : 0);
+}
+
+inline u8 column_scale_form(const tw_gemm& g) {
+  return (g.problem.op & TW_ONE_COLUMN_SCALE ? kOneScale : 0) |
+         (g.problem.op & TW_BATCHED_COLUMN_SCALE ? kBatchedScale : 0);
+}
+
 struct GemmTensors {
   explicit GemmTensors(const tw_gemm& g)
       : inputs{matrix("a", g.a, g.problem.dtype, g.m, g.k, g.batch, g.a_strides),
                matrix("b", g.b, g.problem.dtype, g.k, g.n, g.batch, g.b_strides),
                {"bias", g.bias, g.problem.out_dtype, 1, {g.bias ? g.n : 0}, {1}},
-               {"row_scale", g.row_scale, TW_F32, 1, {g.row_scale ? g.m : 0}, {1}},
-               {"column_scale", g.column_scale, TW_F32, 1, {g.column_scale ? g.n : 0}, {1}}},
+               scales("row_scale", g.row_scale, row_scale_form(g), g.m, g.batch),
+               scales("column_scale", g.column_scale, column_scale_form(g), g.n, g.batch)},
         c(matrix("the output", g.c, g.problem.out_dtype, g.m, g.n, g.batch, g.c_strides)) {}
 
   static Tensor matrix(const char* name, const void* data, tw_dtype dtype, int64_t rows,
                        int64_t columns, int64_t batch, const tw_strides& strides) {
     return {
         name, data, dtype, 3, {rows, columns, batch}, {strides.row, strides.column, strides.batch}};
+  }
+
+  static Tensor scales(const char* name, const float* data, u8 form, int64_t length,
+                       int64_t batch) {
+    length = !data ? 0 : form & kOneScale ? 1 : length;
+    return {name, data, TW_F32, 2, {length, form & kBatchedScale ? batch : 1}, {1, length}};
   }
 
   const Tensor& a() const { return inputs[0]; }

@@ -71,6 +71,10 @@ TW_MFMA(f8, 32, 16, long, f32_32x32x16_fp8_fp8)
 TW_MFMA(f8, 16, 32, long, f32_16x16x32_fp8_fp8)
 TW_MFMA(bf8, 32, 16, long, f32_32x32x16_bf8_bf8)
 TW_MFMA(bf8, 16, 32, long, f32_16x16x32_bf8_bf8)
+TW_MFMA(f8_bf8, 32, 16, long, f32_32x32x16_fp8_bf8)
+TW_MFMA(f8_bf8, 16, 32, long, f32_16x16x32_fp8_bf8)
+TW_MFMA(bf8_f8, 32, 16, long, f32_32x32x16_bf8_fp8)
+TW_MFMA(bf8_f8, 16, 32, long, f32_16x16x32_bf8_fp8)
 #endif
 #if TW_CDNA == 3
 TW_MFMA(tf32, 32, 4, operand::float2, f32_32x32x4_xf32)
@@ -97,6 +101,8 @@ TW_WMMA(f16, operand::half8, f32_16x16x16_f16_w32_gfx12)
 TW_WMMA(bf16, operand::short8, f32_16x16x16_bf16_w32_gfx12)
 TW_WMMA(f8, operand::int2, f32_16x16x16_fp8_fp8_w32_gfx12)
 TW_WMMA(bf8, operand::int2, f32_16x16x16_bf8_bf8_w32_gfx12)
+TW_WMMA(f8_bf8, operand::int2, f32_16x16x16_fp8_bf8_w32_gfx12)
+TW_WMMA(bf8_f8, operand::int2, f32_16x16x16_bf8_fp8_w32_gfx12)
 TW_WMMA_SIGNED(operand::int2, i32_16x16x16_iu8_w32_gfx12)
 #endif
 

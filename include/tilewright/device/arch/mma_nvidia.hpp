@@ -90,6 +90,8 @@ struct MmaAtom : AtomTraits {
       if constexpr (kSame<T, tf32>) TW_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
       if constexpr (kSame<T, f8>) TW_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
       if constexpr (kSame<T, bf8>) TW_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
+      if constexpr (kSame<T, f8_bf8>) TW_MMA("m16n8k32.row.col.f32.e4m3.e5m2.f32", "+f");
+      if constexpr (kSame<T, bf8_f8>) TW_MMA("m16n8k32.row.col.f32.e5m2.e4m3.f32", "+f");
       if constexpr (kSame<T, i8>) TW_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
     }
   }
@@ -98,7 +100,7 @@ struct MmaAtom : AtomTraits {
 
   static TW_DEVICE void multiply(Accumulators& acc, const Fragment& a, const Fragment& b, int) {
     // sm_89 keeps only 13 bits of a running f8 sum, so each instruction's is added up in f32.
-    if constexpr (TW_SM89 && (kSame<T, f8> || kSame<T, bf8>)) {
+    if constexpr (TW_SM89 && kIsFloat8<T>) {
       Accumulators part{};
       issue(part, a, b);
       TW_UNROLL

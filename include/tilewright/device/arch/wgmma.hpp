@@ -100,6 +100,8 @@ TW_DEVICE void pin(Array<Value, Count>& values) {
   TW_WGMMA(tf32, "+f", width, "k8.f32.tf32.tf32", flag, operands, ", 1, 1")                  \
   TW_WGMMA(f8, "+f", width, "k32.f32.e4m3.e4m3", flag, operands, ", 1, 1")                   \
   TW_WGMMA(bf8, "+f", width, "k32.f32.e5m2.e5m2", flag, operands, ", 1, 1")                  \
+  TW_WGMMA(f8_bf8, "+f", width, "k32.f32.e4m3.e5m2", flag, operands, ", 1, 1")               \
+  TW_WGMMA(bf8_f8, "+f", width, "k32.f32.e5m2.e4m3", flag, operands, ", 1, 1")               \
   TW_WGMMA(i8, "+r", width, "k32.s32.s8.s8", flag, operands, "")
 
 template <class T, int N>

@@ -113,7 +113,7 @@ class HopperGemm {
   static_assert(kCluster <= 2);
 
   // wgmma keeps only about 14 bits of a running f8 sum, so each K step's is added up in f32.
-  static constexpr bool kPromotes = kSame<T, f8> || kSame<T, bf8>;
+  static constexpr bool kPromotes = kIsFloat8<T>;
 
   // How long before a tile's end its epilogue's inputs start for L2. Much earlier, and the operands
   // would push them out again.

@@ -53,7 +53,7 @@ class Output {
     Out* address = c_at(row, column);
     write<How>(address,
                fuse<Out, Fused>(
-                   args_, acc, [=](int) { return row; }, [=](int i) { return column + i; },
+                   args_, batch_, acc, [=](int) { return row; }, [=](int i) { return column + i; },
                    [=] { return load_aligned<Array<Out, Vector>>(address); },
                    declared_.template for_run<Out, Vector>(row, batch_, column, Vector),
                    [&](auto value, int i) { return last_(value, row, column + i, batch_); }));

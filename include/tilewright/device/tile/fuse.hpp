@@ -24,8 +24,8 @@ struct Unchanged {
 // follows the activation, and last(value, i) comes just before the rounding.
 template <class Out, Epilogue Fused, class Acc, int Count, class Row, class Column, class Old,
           class Formula = NoFormula, class Last = Unchanged>
-TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, const Array<Acc, Count>& acc, Row row,
-                                 Column column, Old old, const Formula& formula = {},
+TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, u32 batch, const Array<Acc, Count>& acc,
+                                 Row row, Column column, Old old, const Formula& formula = {},
                                  Last last = {}) {
   Array<Out, Count> outs;
   if constexpr (Fused == Epilogue::none) {
@@ -39,12 +39,17 @@ TW_DEVICE Array<Out, Count> fuse(const OutputArgs& args, const Array<Acc, Count>
     };
     Array<Real, Count> values;
     for_each<Count>([&](int i) { values[i] = alpha * static_cast<Real>(acc[i]); });
-    if (Fused >= Epilogue::scale && args.row_scale) {
-      for_each<Count>([&](int i) { values[i] *= args.row_scale[row(i)]; });
-    }
-    if (Fused >= Epilogue::scale && args.column_scale) {
-      for_each<Count>([&](int i) { values[i] *= args.column_scale[column(i)]; });
-    }
+    const auto scale = [&](const float* scales, u32 form, i64 length, auto place) {
+      if (Fused < Epilogue::scale || !scales) return;
+      if (form & kBatchedScale) scales += form & kOneScale ? batch : batch * length;
+      if (form & kOneScale) {
+        for_each<Count>([&](int i) { values[i] *= scales[0]; });
+      } else {
+        for_each<Count>([&](int i) { values[i] *= scales[place(i)]; });
+      }
+    };
+    scale(args.row_scale, args.row_scale_form, args.m, row);
+    scale(args.column_scale, args.column_scale_form, args.n, column);
     // With beta 0, C is not read, so whatever it holds stays out of the result.
     if (beta != 0) {
       const Array<Out, Count> before = old();

@@ -204,7 +204,7 @@ class PatchWriter {
       return corner + row_offsets[i / 2 % 2] + (column(i) - first_column) * out.c.column_stride;
     };
     const Outs outs = fuse<Out, Fused>(
-        out, acc, near_row, near_column,
+        out, place.batch, acc, near_row, near_column,
         [&] {
           Outs old{};
           for_each<kCount>([&](int i) {
