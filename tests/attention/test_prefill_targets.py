@@ -34,15 +34,18 @@ def test_a_target_without_matrix_units_is_refused_by_the_rule(tmp_path):
     assert "matrix_unit" in error and "attention needs matrix instructions" in error
 
 
-def test_gfx942_does_not_spill_up_to_a_head_of_128(tmp_path):
-    need_compiler("gfx942")
-    entry = {"op": "attention", "dtype": "bf16", "head_dim": [64, 128]}
-    selection = select_from(write_spec(tmp_path, [entry], ["gfx942"]), [])
+@pytest.mark.parametrize(
+    ("name", "dtype", "sizes"), [("gfx942", "bf16", [64, 128]), ("gfx908", "f16", [64])]
+)
+def test_the_defaults_compile_and_do_not_spill(tmp_path, name, dtype, sizes):
+    need_compiler(name)
+    entry = {"op": "attention", "dtype": dtype, "head_dim": sizes}
+    selection = select_from(write_spec(tmp_path, [entry], [name]), [])
     (target,) = selection.points
     kernels = TargetKernels(target, selection.instances(target), selection.spec.catalog)
     found = {n: r for shard in kernels.shards for n, r in compile_shard(shard).resources.items()}
-    assert len(found) == len(kernels.instances) >= 4
-    assert [name for name, resources in found.items() if resources.spills] == []
+    assert len(found) == len(kernels.instances) >= 2 * len(sizes)
+    assert [each for each, resources in found.items() if resources.spills] == []
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ presets:
       tile_q: 128
       tile_k: =64 if head_dim <= 192 else 32
       q_in: registers
-      min_blocks: =2 if head_dim <= 128 else 1
+      min_blocks: "=2 if head_dim <= (64 if target.generation == 'cdna1' else 128) else 1"
     - where: not cdna and not nvidia
       waves: =8 if head_dim <= 128 else 4
       tile_q: =16 * waves

@@ -21,6 +21,10 @@ struct ScoreScale {
 
   template <class Tile>
   TW_DEVICE void apply(Tile& products) const {
+    // On gfx908, clang 22 crashes on accumulation registers that pass through a run of branches.
+    if constexpr (TW_CDNA == 1) {
+      products = map([](float x) { return bit_cast<float>(opaque(bit_cast<u32>(x))); }, products);
+    }
     if ((softcap == 0) & (scale > 0)) return;
     if (softcap > 0) {
       const float inner = scale * reciprocal_fast(softcap);
