@@ -19,6 +19,7 @@ def test_minimal_has_a_general_instance_for_each_target_with_matrix_units(tmp_pa
     names = [each["name"] for each in targets if each["instructions"]["f16"]]
     spec = write_spec(tmp_path, [{"op": "attention", "preset": "minimal"}], names)
     listed = json.loads(cli("list", spec, "--format", "json").stdout)
+    listed = [each for each in listed if each["family"] == "attention_mma"]
     served = [(each["target"], *map(each["params"].get, ("dtype", "head_dim"))) for each in listed]
     assert all(each["params"]["general"] for each in listed)
     assert sorted(served) == sorted(
@@ -39,7 +40,7 @@ def test_a_target_without_matrix_units_is_refused_by_the_rule(tmp_path):
 )
 def test_the_defaults_compile_and_do_not_spill(tmp_path, name, dtype, sizes):
     need_compiler(name)
-    entry = {"op": "attention", "dtype": dtype, "head_dim": sizes}
+    entry = {"family": "attention_mma", "dtype": dtype, "head_dim": sizes}
     selection = select_from(write_spec(tmp_path, [entry], [name]), [])
     (target,) = selection.points
     kernels = TargetKernels(target, selection.instances(target), selection.spec.catalog)
