@@ -119,6 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--directory", type=Path, default=Path("build"))
+    parser.add_argument("--built", action="store_true", help="take the libraries as they are")
     options = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}", end=", ")
     print(f"CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}")
@@ -126,10 +127,9 @@ def main() -> None:
         suite = SUITES[name]
         directory = options.directory / suite.spec
         workload, tuning = HERE / f"workloads/{suite.workload}.csv", directory / f"{name}.tsv"
-        for step in (
-            ["build", HERE / f"{suite.spec}.yaml", "-o", directory],
-            ["tune", directory, "--workload", workload, "-o", tuning, "--candidates", "12"],
-        ):
+        build = ["build", HERE / f"{suite.spec}.yaml", "-o", directory]
+        tune = ["tune", directory, "--workload", workload, "-o", tuning, "--candidates", "12"]
+        for step in [tune] if options.built else [build, tune]:
             subprocess.run([sys.executable, "-m", "tilewright", *step], check=True, stdout=2)
         print(f"\n{name}")
         report(Profiler(Settings(directory)), tuning, read_workload(workload, suite.defaults))
