@@ -7,6 +7,7 @@ replayed in turn, and the median counts.
 from __future__ import annotations
 
 import argparse
+import copy
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from tilewright.ops.conv.rows import ConvRow
 from tilewright.ops.gemm.workload import GemmRow
 
 from contests import contest_for
+from tilewright.run.library import Library
 from tilewright.tuning.profiler import Profiler, Settings
 from tilewright.workload.defaults import Defaults
 from tilewright.workload.files import read_workload
@@ -68,7 +70,9 @@ def groups_of(row: WorkloadRow) -> list[str]:
     return ["all", "aligned"] if isinstance(row, GemmRow) and is_aligned(row) else ["all"]
 
 
-def measure(profiler: Profiler, tuning: Path, row: WorkloadRow) -> tuple[dict[str, float], float]:
+def measure(
+    profiler: Profiler, tuning: Path, row: WorkloadRow, baseline: Library | None
+) -> tuple[dict[str, float], float]:
     """Each side's microseconds, and our largest disagreement with the peer."""
     contest = contest_for(profiler.library, row)
     replays: dict[str, Callable[[], float]] = {"peer": contest.capture(contest.peer)}
@@ -82,27 +86,37 @@ def measure(profiler: Profiler, tuning: Path, row: WorkloadRow) -> tuple[dict[st
             raise Disagreement(f"{choice}: the results differ by {error:.2g} of their norm")
         errors.append(error)
         replays[choice] = contest.capture(call)
+    if baseline:
+        earlier = copy.copy(contest)
+        earlier.library = baseline
+        replays["baseline"] = contest.capture(earlier.ours)
     names = list(replays)
     samples: dict[str, list[float]] = {name: [] for name in names}
     for turn in range(ROUNDS):
         # The order turns, since each replay inherits the heat of the one before.
-        for name in names[turn % 4 :] + names[: turn % 4]:
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
             samples[name].append(replays[name]())
     return {name: statistics.median(times) for name, times in samples.items()}, max(errors)
 
 
-def report(profiler: Profiler, tuning: Path, rows: list[WorkloadRow]) -> None:
-    print(f"{'speed as a ratio to the peer':56} peer us  tuned us   tuned untuned   first  differs")
+def report(
+    profiler: Profiler, tuning: Path, rows: list[WorkloadRow], baseline: Library | None
+) -> None:
+    if baseline:
+        baseline.use_tuning(tuning)
+    print(f"{'speed as a ratio to the peer':56} peer us  tuned us   tuned untuned   first", end="")
+    print(" /before  differs" if baseline else "  differs")
     groups: dict[str, list[list[float]]] = {}
     wrong = 0
     for row in rows:
         try:
-            times, differs = measure(profiler, tuning, row)
+            times, differs = measure(profiler, tuning, row, baseline)
         except Disagreement as error:
             print(f"{row.name:54} WRONG, {error}", flush=True)
             wrong += 1
             continue
         ratios = [times["peer"] / times[choice] for choice in CHOICES]
+        ratios += [times["baseline"] / times["tuned"]] if baseline else []
         columns = "".join(f"{ratio:8.2f}" for ratio in ratios) + f"{differs:9.1e}"
         print(f"{row.name:54} {times['peer']:9.1f} {times['tuned']:9.1f}{columns}", flush=True)
         for group in groups_of(row):
@@ -120,6 +134,11 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--directory", type=Path, default=Path("build"))
     parser.add_argument("--built", action="store_true", help="take the libraries as they are")
+    parser.add_argument(
+        "--baseline",
+        type=Path,
+        help="another commit's --directory; adds our tuned speed as a ratio to its libraries'",
+    )
     options = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}", end=", ")
     print(f"CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}")
@@ -132,7 +151,9 @@ def main() -> None:
         for step in [tune] if options.built else [build, tune]:
             subprocess.run([sys.executable, "-m", "tilewright", *step], check=True, stdout=2)
         print(f"\n{name}")
-        report(Profiler(Settings(directory)), tuning, read_workload(workload, suite.defaults))
+        baseline = Library(options.baseline / suite.spec) if options.baseline else None
+        rows = read_workload(workload, suite.defaults)
+        report(Profiler(Settings(directory)), tuning, rows, baseline)
 
 
 if __name__ == "__main__":
