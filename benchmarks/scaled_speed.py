@@ -19,12 +19,14 @@ from tilewright.ops.scaled.weight import F8_FORMATS
 
 import tilewright
 from contests import Contest, Inputs, random_tensor
+from tilewright.run.library import Library
 from tilewright.workload.declared_rows import DeclaredRow
 from tilewright.workload.defaults import Defaults
 from tilewright.workload.files import read_workload
 
 HERE = Path(__file__).resolve().parent
 SPEC = HERE.parent / "instance_specs/quantised.yaml"
+WORKLOADS = [HERE / f"workloads/{name}.csv" for name in ("scaled_gemm", "scaled_gemm_others")]
 ROUNDS = 8
 MOST_DISAGREEMENT = 5e-3
 
@@ -67,7 +69,7 @@ def dequantised(
 class ScaledContest(Contest[DeclaredRow]):
     """A set is our own inputs, which are the smaller, so that they too outgrow the cache."""
 
-    def __init__(self, library: tilewright.Library, row: DeclaredRow) -> None:
+    def __init__(self, library: Library, row: DeclaredRow) -> None:
         self.m, self.n, self.k = (int(dict(row.numbers)[size]) for size in "mnk")
         self.format = row.variant["format"]
         self._of_peer: dict[int, Inputs] = {}  # by the address of the packed weight
@@ -118,7 +120,7 @@ def rows_of(workload: Path) -> list[DeclaredRow]:
     return [row for row in rows if isinstance(row, DeclaredRow)]
 
 
-def report(library: tilewright.Library, rows: list[DeclaredRow]) -> None:
+def report(library: Library, rows: list[DeclaredRow]) -> None:
     print(f"{'':32} {'format':12} peer us  ours us   ratio  differs")
     groups: dict[str, list[float]] = {}
     for row in rows:
@@ -138,9 +140,7 @@ def report(library: tilewright.Library, rows: list[DeclaredRow]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "workloads", type=Path, nargs="*", default=[HERE / "workloads/scaled_gemm.csv"]
-    )
+    parser.add_argument("workloads", type=Path, nargs="*", default=WORKLOADS)
     parser.add_argument("--folder", type=Path, default=Path("build/scaled_speed"))
     parser.add_argument("--built", action="store_true", help="take the folder as it is")
     arguments = parser.parse_args()

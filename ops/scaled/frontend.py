@@ -90,8 +90,8 @@ def scaled_gemm(
     (n, k), format, scales = weight.shape, weight.format, None
     is_pair = isinstance(x, tuple | list)
     if is_pair and (format not in F8_FORMATS or len(x) != 2):
-        pair = " or (codes, scales)" if format in F8_FORMATS else ""
-        raise InvalidProblem(f"for {format}, x is one array of f16 or bf16{pair}")
+        other = " or (codes, scales)" if format in F8_FORMATS else ""
+        raise InvalidProblem(f"for {format}, x is one array of f16 or bf16{other}")
     first = x[0] if is_pair else x
     weight.check_usable(op.library, op.library.target_of(first, options.get("instance")))
     if (shape := _view(first).shape)[-1:] != (k,):
@@ -102,7 +102,7 @@ def scaled_gemm(
         x, scales = pair
         if format == "f8_rowwise" and _view(scales).shape == shape[:-1]:
             scales = scales[..., None]
-        if out_dtype is None and bias is None and options.get("out") is None:
+        if out_dtype is None and options.get("out") is None:
             out_dtype = getattr(pair, "dtype", None)
     elif weight.dtype not in (None, _dtype_of(x)):
         raise InvalidProblem(f"x is {_dtype_of(x)}, and must be {weight.dtype}, as the scales were")

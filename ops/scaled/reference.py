@@ -79,7 +79,8 @@ class Layout:
         else:
             values = codes.view(f8_type(self.target) if self.is_f8 else "i1").astype("f8")
             values *= tail[:, None, None] if self.format == "f8_block128" else tail[:, None]
-        return values.transpose(1, 0, 2).reshape(PANEL, self.steps * STEP)[:, : self.k]
+        rows: Values = values.transpose(1, 0, 2).reshape(PANEL, self.steps * STEP)
+        return rows[:, : self.k]
 
 
 def _padded(values: Values, rows: int, columns: int, filler: float = 0) -> Values:
@@ -158,7 +159,7 @@ def scaled_gemm_inputs(
     return {"weight": random_weight(random, format, n, k, target)}
 
 
-def _activated(x: Values, activation: str) -> Values:
+def _activated(x: Values, activation: str) -> Any:
     if activation == "gelu":
         return x * (1 + numpy.vectorize(math.erf, otypes="d")(x / math.sqrt(2))) / 2
     if activation == "silu":

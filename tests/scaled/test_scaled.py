@@ -23,8 +23,13 @@ from scaled_support import (
     dequantised,
     every_code,
 )
-from support import ROOT, build, cli
+from shard_compiler import compile_shard
+from support import ROOT, build, cli, need_compiler, write_spec
 from tilewright import InvalidProblem, Unsupported, paths
+from tilewright.building.native import resolve_targets
+from tilewright.emit.kernels import TargetKernels
+from tilewright.model.spec import read_spec
+from tilewright.space.selection import select
 from tilewright.verify.runner import check_instance
 
 RANDOM = numpy.random.default_rng(14)
@@ -215,6 +220,22 @@ def test_a_hint_names_only_what_a_spec_can_hold(libraries, library):
         libraries["emu-gfx950"].pack_weight("mxfp4", *checkpoint(RANDOM, "mxfp4", 1, 32, "bf16"))
     with pytest.raises(InvalidProblem, match=r"must be \[..., 8\] for this weight"):
         library.scaled_gemm(x[:, :7], weight)
+
+
+@pytest.mark.parametrize(
+    ("target", "format"),
+    [("gfx942", "w4a16_g128"), ("gfx950", "f8_block128"), ("sm_90a", "f8_block128")],
+)
+def test_the_largest_default_tiles_compile_without_spills(tmp_path, target, format):
+    need_compiler(target)
+    largest = "tile_m == 128 and tile_n == (256 if target.vendor == 'nvidia' else 128)"
+    entry = {"op": "scaled_gemm", "dtype": "bf16", "format": format, "where": largest}
+    spec = read_spec(write_spec(tmp_path, [entry], [target]))
+    (chosen,) = resolve_targets(spec, (), print)
+    kernels = TargetKernels(chosen, select(spec, [chosen]).instances(chosen), spec.catalog)
+    for shard in kernels.shards:
+        cost, resources, _ = compile_shard(shard)
+        assert cost.succeeded and not any(each.spills for each in resources.values()), cost.output
 
 
 def test_the_ready_spec_has_every_format_on_every_target_with_matrix_units():

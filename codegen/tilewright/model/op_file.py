@@ -116,6 +116,6 @@ def _with_epilogues(op: Op, declared: Declaration, node: Node) -> Op:
             f"an op that takes epilogues has at most {most} tensors, and one output of two axes"
         )
     more = fields["taken_names"].words() if "taken_names" in fields else []
-    names = [each.name for each in (*declared.tensors, *declared.scalars)]
+    names = [*(each.name for each in declared.tensors), *(each.name for each in declared.scalars)]
     taken = (*names, *_KEYWORDS, *(word.name() for word in more))
     return replace(op, declared=replace(declared, epilogue_result=result.name), taken_names=taken)

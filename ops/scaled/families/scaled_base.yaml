@@ -14,7 +14,8 @@ parts:
         1000 + 100 * (target.vendor == 'nvidia') + 10 * (target.fp8 == 'fnuz')
         + (format == 'f8_rowwise') + 2 * (format == 'w8a16') + 3 * (format == 'w4a16_g128') + 4 * (format == 'mxfp4')
 
-  # A family adds tile_m and tile_n, and the times of a K step and of what a tile costs besides.
+  # A family adds its tile and cluster, the waves or warpgroups that share K in a block (`sharers`), the blocks
+  # that fill a compute unit, and the times of a K step and of what a tile costs besides.
   product:
     op: scaled_gemm
     axes:
@@ -42,19 +43,27 @@ parts:
     helpers:
       finish: {family: scaled_gemm_finish, values: {dtype: dtype, format: format}}
 
-    coefficients: {kernel_launch: 1500 ns, finish_launch: 1500 ns, partial_traffic: 6.0 bytes/output, l2_speedup: 2.2 x}
+    # Fitted on an H200.
+    coefficients:
+      {kernel_launch: 2500 ns, finish_launch: 1200 ns, partial_traffic: 5.9 bytes/output, memory_speedup: 1.3 x,
+       l2_speedup: 2.8 x, overlap_loss: 0.088 x, shortest_split: 2 K steps}
     cost:
       weight_bytes: ceil_div(n, 64) * 1.0 * k_steps * block_bytes
       moved_bytes: weight_bytes + m * 1.0 * (k * x_bytes + n * 2)
       loaded_bytes: weight_bytes * ceil_div(m, tile_m * cluster) + m * 1.0 * k * x_bytes * ceil_div(n, tile_n)
-      memory_time: max(moved_bytes, loaded_bytes / l2_speedup) / target.memory_rate
-      partial_time: partial_traffic * m * n / target.memory_rate
-      # Split K until the device is full, if that saves more than the second pass costs.
-      filling_splits: max(1, min(target.compute_units * blocks_per_unit // max(tiles, 1), k_steps // least_steps))
-      unsplit_time: ceil_div(tiles, target.compute_units) * k_steps * step_time
-      split_time: ceil_div(tiles * filling_splits, target.compute_units) * ceil_div(k_steps, filling_splits) * step_time
-      wanted_splits: >
-        filling_splits if max(split_time, memory_time) + finish_launch + filling_splits * partial_time < max(unsplit_time, memory_time) else 1
-      busy_time: ceil_div(tiles * splits, target.compute_units) * (ceil_div(k_steps, splits) * step_time + tile_time)
-      finish_time: finish_launch + splits * partial_time if splits > 1 else 0
-      total: kernel_launch + max(busy_time, memory_time) + 0.1 * min(busy_time, memory_time) + finish_time
+      memory_time: max(moved_bytes, loaded_bytes / l2_speedup) / (memory_speedup * target.memory_rate)
+
+      # Split K until the device is full, or one more round of blocks is, if that saves time.
+      slots: target.compute_units * filling_blocks
+      filled_slots: slots if 2 * tiles <= slots else (ceil_div(tiles, slots) + 1) * slots
+      filling_splits: max(1, min(filled_slots // max(tiles, 1), k_steps // shortest_split))
+      whole_busy: ceil_div(tiles, target.compute_units) * (ceil_div(k_steps, sharers) * sharers * step_time + tile_time)
+      filling_busy: >
+        ceil_div(tiles * filling_splits, target.compute_units)
+        * (ceil_div(k_steps, filling_splits * sharers) * sharers * step_time + split_tile_time)
+      whole_time: max(whole_busy, memory_time) + overlap_loss * min(whole_busy, memory_time)
+      filling_time: >
+        max(filling_busy, memory_time) + overlap_loss * min(filling_busy, memory_time)
+        + finish_launch + filling_splits * partial_traffic * m * n / target.memory_rate
+      wanted_splits: filling_splits if filling_time < whole_time else 1
+      total: kernel_launch + (filling_time if splits > 1 else whole_time)

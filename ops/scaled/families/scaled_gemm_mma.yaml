@@ -20,6 +20,8 @@ derived:
   # Without f8 instructions, both operands are widened to f16.
   operand: dtype if not is_f8 else 'f16' if target.small_instruction['f8'] == 'none' else 'f8'
   instruction: "'16x16x128' if operand == 'f8' and target.generation == 'cdna4' else target.small_instruction[operand]"
+  # Hopper has faster kernels for all that TMA can address, but for mxfp4 in f16.
+  is_fallback: target.generation == 'hopper' and (format != 'mxfp4' or dtype != 'f16')
   cluster: 1
   waves: waves_n * waves_k
   threads: waves * target.wave_size
@@ -30,7 +32,7 @@ derived:
 
   copies: 2 if target.generation == 'rdna3' else 1  # there, both halves of a wave hold every operand
   accumulator_registers: wave_tiles * 16 * tile_m // target.wave_size
-  scales_sums: format in ('f8_block128', 'w4a16_g128') or format == 'mxfp4' and dtype == 'f16'
+  scales_sums: format in ('f8_block128', 'w4a16_g128') or format == 'mxfp4' and (dtype == 'f16' or target.generation == 'rdna3')
   code_registers: 2 * copies * wave_tiles * block_bytes // (16 * target.wave_size)
   operand_registers: copies * (tile_m + 16) * (32 if is_f8 and operand == 'f16' or instruction == '16x16x128' else 16) // target.wave_size
   copy_registers: 0 if target.vendor == 'nvidia' else stage_bytes // (4 * threads)
@@ -60,18 +62,21 @@ presets:
     - {tile_m: 32, tile_n: 64, waves_n: 4, waves_k: 1}
   default:
     - {tile_m: 32, tile_n: 64, waves_n: 4, waves_k: 1}
-    - {tile_m: 16, tile_n: 32, waves_n: 2, waves_k: 4}
-    - where: target.generation != 'hopper'
+    - where: not is_fallback
       each:
+        - {tile_m: 16, tile_n: 32, waves_n: 2, waves_k: 4}
         - {tile_m: 16, tile_n: 64, waves_n: 2, waves_k: 2}
         - {tile_m: 64, tile_n: 128, waves_n: =256 // target.wave_size, waves_k: 1, where: target.generation != 'rdna3'}
         - {tile_m: 128, tile_n: 128, waves_n: 4, waves_k: 1}
 
-coefficients: {least_step: 110 ns, tile_overhead: 600 ns, widening_rate: 90 weights/ns, efficiency: 0.7 x}
+coefficients: {load_latency: 800 ns, tile_overhead: 900 ns, widening_rate: 45 weights/ns, efficiency: 0.6 x, filling_waves: 16 waves/CU,
+  fallback_slowdown: 3 x}
 cost:
-  blocks_per_unit: max(1, 16 // waves)
-  least_steps: 2 * waves_k
-  multiplying_time: 256.0 * tile_m * tile_n * sizeof(operand) / (2 * efficiency * target.matrix_rate)
+  sharers: waves_k
+  filling_blocks: max(1, min(filling_waves // waves, target.lds_per_unit // lds_bytes))
+  multiplying_time: 128.0 * tile_m * tile_n * sizeof(operand) / (efficiency * target.matrix_rate)
   widening_time: 0.0 if operand == 'f8' else 128 * tile_n / widening_rate
-  step_time: max(multiplying_time + widening_time, least_step / waves_k)
+  # Loads run one round ahead, and the blocks of a compute unit hide each other's waits.
+  step_time: max(multiplying_time + widening_time, load_latency / (waves_k * filling_blocks)) * (fallback_slowdown if is_fallback else 1)
   tile_time: tile_overhead
+  split_tile_time: tile_overhead

@@ -15,8 +15,10 @@ struct WaveProduct {
   static_assert(4 % Tiles == 0, "a wave's rows lie in one panel");
 
   // Scales multiply the sums of the depth that shares them, so no weight is rounded. Those of
-  // mxfp4 change every 32, and go into bf16 weights, which hold the product exactly.
-  static constexpr bool kScaledCodes = F == Format::mxfp4 && kSame<typename Atom::Element, bf16>;
+  // mxfp4 change every 32, and go into bf16 weights, which hold the product exactly. RDNA3 lacks
+  // the registers for that.
+  static constexpr bool kScaledCodes =
+      F == Format::mxfp4 && kSame<typename Atom::Element, bf16> && TW_RDNA != 3;
   static constexpr bool kScaledSums = !L::kRowScales && !kScaledCodes;
   static constexpr int kScaleDepth = F == Format::mxfp4 ? 32 : kStepDepth;
   static constexpr int kSlice = L::kFloat8 ? larger(64, Atom::kDepth) : 32;
