@@ -108,7 +108,7 @@ class PrefillContest(AttentionContest):
         return lambda inputs: compiled(*inputs, block_mask=mask, enable_gqa=True)
 
     def error(self, result: torch.Tensor) -> float:
-        q, k, v = (each[-1, -1].double() for each in self.sets[0])
+        q, k, v = (each[-1, -1].double() for each in self.sets[0][:3])
         rows = torch.arange(0, len(q), -(-len(q) // _SAMPLED_ROWS), device=q.device)
         scores = q[rows] @ k.T / math.sqrt(q.shape[1])
         if self.sizes["causal"]:
