@@ -32,7 +32,7 @@ def attention_paged(
     """Attention of each sequence's last queries. docs/attention_paged.md has the details."""
     if window == 0:
         raise InvalidProblem("window must be positive, or None")
-    is_f8 = k_pages is not None and framework_of(type(k_pages)).view(k_pages).dtype.bytes == 1
+    is_f8 = k_pages is not None and framework_of(k_pages.__class__).view(k_pages).dtype.bytes == 1
     return operation(
         q,
         k_pages,

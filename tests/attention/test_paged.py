@@ -1,6 +1,11 @@
 """`attention_paged`, and decode through `attention`, on emulated CDNA and RDNA and on the GPU."""
 
 import copy
+import json
+import os
+import shutil
+import subprocess
+import sys
 from itertools import product
 
 import numpy
@@ -27,7 +32,7 @@ ENTRIES = {
     "emu-gfx942": [
         PAGED | {"dtype": "bf16", "head_dim": 64},
         PAGED | LATENT | {"dtype": "bf16"},
-        DENSE | {"dtype": "bf16", "head_dim": 64, "tile_q": 16},
+        DENSE | {"dtype": "bf16", "head_dim": 64},
     ],
     "emu-gfx1100": [PAGED | SMALLEST | {"dtype": "f16"}, PAGED | LATENT | {"dtype": "f16"}],
     "gpu": [
@@ -296,6 +301,12 @@ def test_minimal_has_one_instance_for_every_combination_on_every_target(tmp_path
         ]
 
 
+def test_the_default_instances_do_not_spill_on_gfx942(tmp_path):
+    library = build(tmp_path, [PAGED | {"dtype": "bf16", "head_dim": 128}], ["gfx942"])
+    built = json.loads((library.directory / "manifest.json").read_text())["instances"]
+    assert [each["resources"]["spills"] for each in built] == [0, 0, 0, 0]
+
+
 def test_no_sequence_or_no_page_is_no_error(emulated):
     none = {name: x[:0] for name, x in ARGUMENTS.items()}
     assert emulated.attention_paged(**none).shape == (0, 4, 1, 8)
@@ -328,3 +339,32 @@ def test_a_gpu_graph_replays_with_new_lengths_as_accurately_as_pytorch(libraries
             with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.FLASH_ATTENTION):
                 theirs = attend(*qkv, enable_gqa=True)
             assert (o[b] - exact).norm() <= 2 * (theirs - exact).norm()
+
+
+CHECK_SOME = """
+import sys, tilewright
+from tilewright.verify.runner import check_instance
+library = tilewright.load(sys.argv[1])
+for instance in library.instances(op="attention_paged", head_dim=int(sys.argv[2])):
+    assert check_instance(library, instance).status == "passed"
+print("all passed")
+"""
+
+
+@pytest.mark.parametrize("head_dim", ["128", "576"])
+@pytest.mark.parametrize(
+    ("tool", "verdict"),
+    [("memcheck", "ERROR SUMMARY: 0 errors"), ("racecheck", "SUMMARY: 0 hazards displayed")],
+)
+def test_compute_sanitizer_finds_nothing_on_the_gpu(libraries, tool, verdict, head_dim):
+    library = libraries("gpu")
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("needs an NVIDIA GPU with compute-sanitizer")
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--report-api-errors", "no"]
+    result = subprocess.run(
+        [*sanitizer, sys.executable, "-c", CHECK_SOME, library.directory, head_dim],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+    )
+    assert verdict in result.stdout and "all passed" in result.stdout, result.stdout + result.stderr

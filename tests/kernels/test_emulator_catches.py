@@ -38,7 +38,13 @@ ATTENTION = {
     "head": 64,
     "stages": 2,
 }
-PAGED = {"op": "attention_paged", "dtype": "f16", "head_dim": 64, "cache": "plain", "tile_q": 16}
+PAGED = {
+    "op": "attention_paged",
+    "dtype": "f16",
+    "head_dim": 64,
+    "cache": "plain",
+    "preset": "minimal",
+}
 SCALED = {"op": "scaled_gemm", "dtype": "f16", "format": "f8_rowwise", "where": "waves_k == 4"}
 NORMS = [
     {"family": "rms_norm_bwd_resident", "dtype": "f16", "where": "threads == 256 and vectors == 2"},

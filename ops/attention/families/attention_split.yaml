@@ -12,6 +12,7 @@ axes:
   atom: [mma, wgmma]
   tile_q: [16, 32, 64, 128]
   tile_k: [32, 64, 128]
+  waves_k: [1, 2, 4, 8]  # these waves each take some of a step's keys, and merge at the end
   waves_v: [1, 2, 4]  # these waves repeat the scores, and each takes some columns of the values
   # One stage is filled through registers, from any alignment. More are a ring for cp.async.
   stages: [1, 2, 3, 4, 6, 8]
@@ -26,13 +27,16 @@ derived:
   is_latent: head_dim == 576
   value_dim: 512 if is_latent else 128 if head_dim == 192 else head_dim
   waves_q: tile_q // wave_rows
-  threads: waves_q * waves_v * target.wave_size
+  threads: waves_q * waves_k * waves_v * target.wave_size
 
   lds_dim: ceil_div(head_dim, 128) * 128 if head_dim > 64 and target.generation == 'cdna4' else head_dim
   stage_bytes: tile_k * max(2 * lds_dim, 2 * value_dim + (16 if nvidia and atom == 'mma' else 0))
-  lds_bytes: 2 * tile_q * lds_dim + stages * stage_bytes
-  staging_registers: 0 if stages > 1 else tile_k * lds_dim * cache_bytes // 4 // threads
-  registers: wave_rows * (value_dim // waves_v + tile_k) // target.wave_size + staging_registers + 56
+  merge_bytes: 0 if waves_k == 1 else 4 * waves_k * tile_q * (value_dim + 8)
+  lds_bytes: 2 * tile_q * lds_dim + max(stages * stage_bytes, merge_bytes)
+  blocks_in_lds: target.lds_per_unit // (lds_bytes + (1024 if nvidia else 0))
+  is_roomy: target.lds_per_unit >= 224 * 1024
+  staging_registers: 0 if stages > 1 else tile_k * lds_dim // 2 // threads
+  registers: wave_rows * (value_dim // waves_v + tile_k // waves_k) // target.wave_size + staging_registers + 56
   register_limit: min(target.registers, target.registers_per_unit // (max(threads, 0 if nvidia else 4 * target.wave_size) * min_blocks))
 
   rows: heads // kv_heads * seq_q
@@ -61,11 +65,11 @@ rules:
     check: instruction != 'none'
     why: attention needs matrix instructions, and the target has none for this type
   wgmma:
-    check: atom == 'mma' or hopper and tile_q >= 64 and 64 <= value_dim // waves_v <= 256
+    check: atom == 'mma' or hopper and tile_q >= 64 and waves_k == 1 and 64 <= value_dim // waves_v <= 256
     why: wgmma exists only on sm_90a, and takes 64 rows by 64 to 256 columns
   whole_atoms:
-    check: value_dim // waves_v >= (32 if cdna else 16)
-    why: each wave takes whole instructions' columns
+    check: min(value_dim // waves_v, tile_k // waves_k) >= (32 if cdna else 16)
+    why: each wave takes whole instructions' columns and keys
   threads:
     check: 64 <= threads <= 512
     why: a block has from 64 to 512 threads
@@ -73,7 +77,7 @@ rules:
     check: stages == 1 or nvidia and cache_bytes == 2
     why: a ring needs cp.async, which cannot widen an f8 cache
   lds:
-    check: lds_bytes <= target.lds_bytes and (lds_bytes + (1024 if nvidia else 0)) * min_blocks <= target.lds_per_unit
+    check: lds_bytes <= target.lds_bytes and min_blocks <= blocks_in_lds
     why: the tiles of min_blocks blocks must fit in LDS
   registers:
     check: registers <= register_limit
@@ -114,7 +118,7 @@ cost:
     / (wgmma_speedup if atom == 'wgmma' else 1)
   softmax_time: softmax_operations * tile_q * tile_k * waves_v / target.vector_rate
   lds_time: stage_bytes * (2 + (waves_v + 1) * (waves_q / 4 if atom == 'wgmma' else waves_q)) / lds_rate
-  step_time: (product_time + softmax_time + lds_time) * (through_registers if stages == 1 else 1) / 2
+  step_time: (product_time + softmax_time + lds_time) * (through_registers if stages == 1 else 1)
   total: tiles * (steps * step_time + context_start) / target.compute_units
 
 presets:
@@ -124,24 +128,53 @@ presets:
         - &any_alignment
           atom: mma
           tile_q: 16
-          tile_k: =64 if head_dim <= 128 else 32
-          waves_v: =2 if head_dim == 64 else 4
+          tile_k: =32 if head_dim > 128 else 128 if nvidia and cache_bytes == 1 else 64
+          waves_k: =1 if head_dim > 128 else 4 if nvidia else 2
+          waves_v: =4 // waves_k if head_dim > 64 else 1
           stages: 1
-          min_blocks: =1 if head_dim > 192 else 2
+          min_blocks: =2 if head_dim <= 192 or nvidia and not is_latent else 1
   default:
     - *any_alignment
-    - where: not nvidia and not is_latent and is_paged
-      atom: mma
+    # Many rows, where there is no ring.
+    - where: is_paged and not is_latent and (not nvidia or cache_bytes == 1)
+      atom: "='wgmma' if hopper else 'mma'"
       tile_q: =128 if cdna and head_dim <= 128 else 64
-      tile_k: =64 if head_dim <= 128 else 32
+      tile_k: =64 if head_dim <= (64 if cdna else 128) else 32
+      waves_k: 1
       waves_v: =2 if head_dim == 256 else 1
       stages: 1
-      min_blocks: =2 if head_dim == 64 else 1
+      min_blocks: =2 if head_dim <= (192 if nvidia else 64) else 1
+    # Rings, for few rows and for many.
+    - where: nvidia and cache_bytes == 2
+      min_blocks: =min(blocks_in_lds, 1 if threads > 128 else 3 if head_dim == 64 and tile_q == 16 else 2)
+      each:
+        - atom: mma
+          tile_q: 16
+          each:
+            - {where: head_dim == 64, tile_k: 128, waves_k: 4, waves_v: 1, stages: 4}
+            - {where: head_dim == 128, tile_k: =128 if is_roomy else 64, waves_k: 4, waves_v: 1, stages: =3 if is_roomy else 4}
+            - {where: 192 <= head_dim <= 256, tile_k: 64, waves_k: 4, waves_v: 1, stages: =3 if is_roomy else 2}
+            - {where: head_dim == 576, tile_k: 32, waves_k: 1, waves_v: 4, stages: 2}
+        - where: hopper
+          atom: wgmma
+          tile_q: 64
+          waves_k: 1
+          each:
+            - {where: head_dim <= 128, tile_k: 128, waves_v: 1, stages: =4 if head_dim == 64 else 3}
+            - {where: 192 <= head_dim <= 256, tile_k: 64, waves_v: 1, stages: =3 if head_dim == 192 else 2}
+            - {where: head_dim == 576, tile_k: 64, waves_v: 2, stages: 2}
+        - where: not hopper and not is_latent
+          atom: mma
+          tile_q: 64
+          tile_k: =64 if head_dim <= 128 else 32
+          waves_k: 1
+          waves_v: =2 if head_dim == 256 else 1
+          stages: 3
 
 families:
   attention_paged_split:
     op: attention_paged
-    id: "{dtype}_{cache}_d{head_dim}_{atom}_{tile_q}x{tile_k}_v{waves_v}_s{stages}_b{min_blocks}"
+    id: "{dtype}_{cache}_d{head_dim}_{atom}_{tile_q}x{tile_k}_k{waves_k}_v{waves_v}_s{stages}_b{min_blocks}"
     axes:
       cache: [plain, f8]
     derived:
@@ -164,7 +197,7 @@ families:
 
   attention_split:
     op: attention
-    id: "{dtype}_d{head_dim}_{atom}_{tile_q}x{tile_k}_v{waves_v}_s{stages}_b{min_blocks}"
+    id: "{dtype}_d{head_dim}_{atom}_{tile_q}x{tile_k}_k{waves_k}_v{waves_v}_s{stages}_b{min_blocks}"
     derived:
       is_paged: False
       asked_splits: 0

@@ -29,9 +29,9 @@ struct PagedLines {
     return {load_or_zero<4>(table + entry, key < end), opaque(key < end ? line : ~0u)};
   }
 
-  TW_DEVICE GlobalLine<T> at(Place place) const {
-    return {head + place.page * page_stride + place.line * line_stride,
-            place.page < pages && place.line != ~0u ? length : 0};
+  TW_DEVICE const T* at(Place place) const {
+    const T* start = head + place.page * page_stride + place.line * line_stride;
+    return place.page < pages && place.line != ~0u ? start : nullptr;
   }
 };
 
@@ -46,9 +46,7 @@ struct DenseLines {
   int end;
 
   TW_DEVICE Place find(int key) const { return key; }
-  TW_DEVICE GlobalLine<T> at(Place key) const {
-    return {head + key * line_stride, key < end ? length : 0};
-  }
+  TW_DEVICE const T* at(Place key) const { return key < end ? head + key * line_stride : nullptr; }
 };
 
 template <class T>

@@ -2,25 +2,10 @@
 #ifndef TILEWRIGHT_ATTENTION_SPLIT_FINISH_HPP
 #define TILEWRIGHT_ATTENTION_SPLIT_FINISH_HPP
 
+#include "attention/kernels/merged_columns.hpp"
 #include "attention/kernels/partials.hpp"
-#include "attention/kernels/softmax.hpp"
 
 namespace tw::attention {
-
-// Four columns of a row: the sum of pieces that are weighted by exp(lse - most).
-struct MergedColumns {
-  using Values = Array<float, 4>;
-  float most = -0x1.fffffep127f, total = 0;
-  Values sums{};
-
-  TW_DEVICE void add(const MergedColumns& other) {
-    const float both = max_number(most, other.most);
-    const float own = exponential(most - both), theirs = exponential(other.most - both);
-    most = both;
-    total = total * own + other.total * theirs;
-    for_each<4>([&](int i) { sums[i] = sums[i] * own + other.sums[i] * theirs; });
-  }
-};
 
 template <class T, int Threads, class Args>
 TW_DEVICE void finish_splits(const Args& args) {
@@ -58,13 +43,8 @@ TW_DEVICE void finish_splits(const Args& args) {
     for (int mask = lanes; mask < kWaveSize; mask *= 2) merged.add(shuffle_xor(merged, mask));
     if (way != 0) continue;
 
-    const float normalizer = merged.total == 0 ? 0 : reciprocal_fast(merged.total);
-    for_each<4>([&](int i) { merged.sums[i] *= normalizer; });
-    rows.put_output(merge.context, row, column, narrow_all<T>(merged.sums));
-    if (column == 0 && args.return_lse) {
-      rows.put_lse(merge.context, row,
-                   merged.total == 0 ? -infinity() : merged.most + natural_log(merged.total));
-    }
+    rows.put_output(merge.context, row, column, narrow_all<T>(merged.output()));
+    if (column == 0) rows.put_lse(merge.context, row, merged.lse());
   }
 }
 

@@ -1,9 +1,10 @@
 // Attention for few queries on a long cache. A block takes one tile of grouped rows through its
-// share of the keys. Its waves divide up the rows, and then the columns of the values.
+// share of the keys. Its waves divide up the rows, the values' columns and each step's keys.
 #ifndef TILEWRIGHT_ATTENTION_SPLIT_FORWARD_HPP
 #define TILEWRIGHT_ATTENTION_SPLIT_FORWARD_HPP
 
 #include "attention/kernels/caches.hpp"
+#include "attention/kernels/merged_columns.hpp"
 #include "attention/kernels/scores.hpp"
 #include "attention/kernels/shares.hpp"
 #include "attention/kernels/softmax.hpp"
@@ -16,11 +17,13 @@ class SplitForward {
   using Atom = typename Config::Atom;
   using T = typename Atom::Element;
   static constexpr int kKeys = Config::kKeys, kStages = Config::kStages;
-  static constexpr int kThreads = Config::kWavesDown * Config::kWavesAcross * kWaveSize;
+  static constexpr int kWavesAlong = Config::kWavesAlong, kOwnKeys = kKeys / kWavesAlong;
+  static constexpr int kWavesAbreast = Config::kWavesDown * Config::kWavesAcross;
+  static constexpr int kThreads = kWavesAbreast * kWavesAlong * kWaveSize;
   static constexpr int kRows = Config::kRows / Config::kWavesDown;
   static constexpr int kColumns = Config::kDimV / Config::kWavesAcross;
 
-  using Scores = RegisterTile<Atom, kRows, kKeys>;
+  using Scores = RegisterTile<Atom, kRows, kOwnKeys>;
   using Output = RegisterTile<Atom, kRows, kColumns>;
   using Softmax = OnlineSoftmax<Atom, kRows>;
   using PerRow = typename Softmax::PerRow;
@@ -33,9 +36,16 @@ class SplitForward {
     KeyLds k;
     ValueLds v;
   };
+  // What the waves that took different keys have found for one row.
+  struct alignas(16) RowResult {
+    float o[Config::kDimV], lse, padding[7];
+  };
   struct Lds {
     QueryLds q;
-    Stage stages[kStages];
+    union {
+      Stage stages[kStages];
+      RowResult results[kWavesAlong][kWavesAlong > 1 ? Config::kRows : 1];
+    };
   };
 
   struct QueryLines {
@@ -43,11 +53,11 @@ class SplitForward {
     using Place = int;
     const GroupedRows<Args>& rows;
     Context context;
+    u32 length = rows.args.dim_qk;
 
     TW_DEVICE Place find(int row) const { return row; }
-    TW_DEVICE GlobalLine<T> at(Place row) const {
-      return {rows.of(rows.args.q, rows.args.q_strides, context, row),
-              row < rows.count ? static_cast<u32>(rows.args.dim_qk) : 0};
+    TW_DEVICE const T* at(Place row) const {
+      return row < rows.count ? rows.of(rows.args.q, rows.args.q_strides, context, row) : nullptr;
     }
   };
 
@@ -123,7 +133,7 @@ class SplitForward {
       Ahead == 2 ? v.fetch() : k.fetch();
       lds_barrier();  // the values are whole
       schedule_barrier();
-      mma(o_, weights, stage.v.from(column_));
+      mma(o_, weights, stage.v.from(column_, key_));
       lds_barrier();  // they have been read
     }
   }
@@ -131,7 +141,7 @@ class SplitForward {
   template <class Queries, class Keys, class Values>
   TW_DEVICE void through_ring(Queries& q, Keys& k, Values& v, bool keys_are_values) {
     const u32 apart = keys_are_values ? 0 : 1;
-    OperandA<Atom, kRows, kKeys> weights{};
+    OperandA<Atom, kRows, kOwnKeys> weights{};
     if (piece_.keys.length() == 0) return;
     q.copy_async(lds_.q);
     pipelined(
@@ -144,15 +154,16 @@ class SplitForward {
         [&](const Stage& stage, u32 turn) {
           if (!(turn & apart))
             weights = weigh(stage.k, piece_.keys.begin + (turn >> apart) * kKeys);
-          if ((turn & apart) == apart) mma(o_, weights, stage.v.from(column_));
+          if ((turn & apart) == apart) mma(o_, weights, stage.v.from(column_, key_));
         });
   }
 
   TW_DEVICE auto weigh(const KeyLds& k, int key) {
     Scores scores{};
-    mma<Config::kDimQk>(scores, lds_.q.from(row_), k);
+    mma<Config::kDimQk>(scores, lds_.q.from(row_), k.from(key_));
     scale_.apply(scores);
-    if (key < seen_by_all_.begin || key + kKeys > seen_by_all_.end) hide(scores, key);
+    key += key_;
+    if (key < seen_by_all_.begin || key + kOwnKeys > seen_by_all_.end) hide(scores, key);
     Softmax::rescale(o_, softmax_.weigh(scores));
     return Softmax::rounded(scores);
   }
@@ -173,11 +184,13 @@ class SplitForward {
     const Args& args = rows.args;
     const Context context = piece_.context;
     const auto result = softmax_.finish(PerRow::from_lane_grid([&](int r, int) {
-      if (!args.has_sinks || !piece_.begins) return -infinity();
+      if (!args.has_sinks || !piece_.begins || key_ != 0) return -infinity();
       return *in_global<4>(args.sinks + rows.head(context, row_ + PerRow::row(r)));
     }));
     const Output o = o_ * (result.normalizer * Cache{args}.value_scale());
-    if (piece_.begins && piece_.ends) {
+    if constexpr (kWavesAlong > 1) {
+      merge_waves(rows, share, o, result.lse);
+    } else if (piece_.begins && piece_.ends) {
       for_each_run<T, kStoreVector<T, Output>>(o, [&](int row, int column, const auto& values) {
         rows.put_output(context, row_ + row, column_ + column, values);
       });
@@ -198,6 +211,40 @@ class SplitForward {
     }
   }
 
+  TW_DEVICE void merge_waves(const GroupedRows<Args>& rows, u32 share, const Output& o,
+                             const PerRow& lse) const {
+    RowResult* own = lds_.results[key_ / kOwnKeys] + row_;
+    for_each_run<float, kStoreVector<float, Output>>(
+        o, [&](int row, int column, const auto& values) {
+          store_aligned(in_lds<sizeof(values)>(own[row].o + column_ + column), values);
+        });
+    for_each_run<float, 1>(lse, [&](int row, int, const auto& value) {
+      if (column_ == 0) own[row].lse = value[0];
+    });
+    lds_barrier();  // the results are whole
+
+    constexpr int kAcross = Config::kDimV / 4;
+    const Partials<Args> partials{rows};
+    TW_NO_UNROLL
+    for (int item = thread_index(); item < rows.count * kAcross; item += kThreads) {
+      const int row = item / kAcross, column = item % kAcross * 4;
+      MergedColumns merged;
+      for_each<kWavesAlong>([&](int wave) {
+        const RowResult& found = lds_.results[wave][row];
+        merged.add({found.lse, 1, load_aligned<MergedColumns::Values>(found.o + column)});
+      });
+      if (piece_.begins && piece_.ends) {
+        rows.put_output(piece_.context, row, column, narrow_all<T>(merged.output()));
+        if (column == 0) rows.put_lse(piece_.context, row, merged.lse());
+      } else if (column < rows.args.dim_v) {
+        const i64 place = partials.first_row(share, piece_.begins) + row;
+        store_global(in_global<16>(partials.output(place) + column), merged.output());
+        if (column == 0) *in_global<4>(partials.lse(place)) = merged.lse();
+      }
+    }
+    lds_barrier();  // they have been read
+  }
+
   const Args& args_;
   const GroupedRows<Args>& rows_;
   const Piece piece_;
@@ -205,7 +252,8 @@ class SplitForward {
   const Range seen_by_all_{mask_.keys_seen(rows_.query(rows_.count), 1).begin,
                            mask_.keys_seen(rows_.query(0), 1).end};
   const int row_ = wave_index() % Config::kWavesDown * kRows;
-  const int column_ = wave_index() / Config::kWavesDown * kColumns;
+  const int column_ = wave_index() / Config::kWavesDown % Config::kWavesAcross * kColumns;
+  const int key_ = wave_index() / kWavesAbreast % kWavesAlong * kOwnKeys;
   const ScoreScale scale_ = score_scale();
   Lds& lds_ = lds_as<Lds, Config::kLdsBytes>();
   Softmax softmax_{scale_.unit()};

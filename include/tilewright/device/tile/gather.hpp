@@ -7,15 +7,9 @@
 
 namespace tw {
 
-// A tile holds zeros past a line's length, so one that does not exist has a length of 0.
-template <class T>
-struct GlobalLine {
-  const T* data;
-  u32 length;
-};
-
 // `lines.find(i)` gives a Lines::Place, for which it may read a table. That is done one tile ahead
-// of `lines.at(place)`, which gives a GlobalLine<Lines::Element>. Lines of f8 fill a 16-bit tile.
+// of `lines.at(place)`, which gives the address of `lines.length` elements, or null. The rest of a
+// tile holds zeros. Lines of f8 fill a 16-bit tile.
 template <class Tile, int Threads, class Lines>
 class Gather {
   using T = typename Tile::Element;
@@ -24,6 +18,10 @@ class Gather {
   // Neighbours take just 128 bytes of a line at once, which leaves each thread few lines to find.
   using Shape = CopyShape<Tile, Threads, Tile::kTransposes ? Threads : 128 / kStoredBytes>;
   static constexpr int kOwnLines = Shape::kPassesDown * Shape::kRun;
+  // These many neighbours move the same lines. Each finds some of them, and tells the others.
+  static constexpr int kTeam = smaller(Shape::kThreadsAcross, 8u);
+  static constexpr int kFound = ceil_div(kOwnLines, kTeam);
+  using Starts = Array<const Stored*, kOwnLines>;
 
  public:
   // `by_vectors` says that each line is aligned to the tile's vectors, and holds whole ones.
@@ -34,13 +32,12 @@ class Gather {
 
   // Starts the next tile's loads into registers.
   TW_DEVICE void fetch() {
+    const Starts starts = line_starts();
     for_each<kOwnLines>([&](int i) {
-      const GlobalLine<Stored> line = lines_.at(places_[i]);
-      const bool wanted = by_vectors_ & Shape::takes_part(thread_index(), i / Shape::kRun);
       for_each<Shape::kPassesAcross>([&](int across) {
         const u32 column = Shape::column_of(thread_index()) + across * Shape::kColumnStep;
-        held_[i][across] =
-            load_or_zero<kStoredBytes>(line.data + column, wanted & (column < line.length));
+        held_[i][across] = load_or_zero<kStoredBytes>(
+            starts[i] + column, (starts[i] != nullptr) & (column < lines_.length));
       });
     });
     advance();
@@ -49,7 +46,7 @@ class Gather {
   // Writes what `fetch` has brought. After a barrier, the tile can be read.
   TW_DEVICE void deposit(Tile& tile) const {
     if (by_vectors_) {
-      TileCopy<Shape, Source> copy({this});
+      TileCopy<Shape, Source> copy({this, {}});
       copy.template fetch<false>(0, 0);
       copy.deposit(tile);
     } else {
@@ -66,7 +63,7 @@ class Gather {
   };
   TW_DEVICE Pending copy_async(Tile& tile) {
     static_assert(kHasAsyncCopies && kSame<Stored, T>);
-    TileCopy<Shape, Source>({this}).template copy_async<false>(0, 0, tile);
+    TileCopy<Shape, Source>({this, line_starts()}).template copy_async<false>(0, 0, tile);
     advance();
     return {};
   }
@@ -74,6 +71,7 @@ class Gather {
  private:
   struct Source {
     const Gather* gather;
+    Starts starts;
 
     static TW_DEVICE int own(u32 line) {
       return line / Shape::kLineStep * Shape::kRun + line % Shape::kLineStep;
@@ -90,19 +88,34 @@ class Gather {
 #if defined(TW_NVIDIA)
     template <bool Ragged>
     TW_DEVICE void copy_async(char* lds, u32 line, u32 column) const {
-      const GlobalLine<Stored> from = gather->lines_.at(gather->places_[own(line)]);
-      Window(from.data, from.length * sizeof(T))
+      const Stored* start = starts[own(line)];
+      Window(start, start ? gather->lines_.length * sizeof(T) : 0)
           .copy_async<kStoredBytes>(lds, (Shape::column_of(thread_index()) + column) * sizeof(T));
     }
 #endif
   };
 
+  // Of the n-th line that this thread finds. It may lie past the tile.
+  static TW_DEVICE u32 line_to_find(int n) {
+    const u32 i = n * kTeam + thread_index() % kTeam;
+    return Shape::line_of(thread_index()) + i / Shape::kRun * Shape::kLineStep + i % Shape::kRun;
+  }
+
   TW_DEVICE void advance() {
     next_ += Tile::kLines;
-    for_each<kOwnLines>([&](int i) {
-      places_[i] = lines_.find(next_ + Shape::line_of(thread_index()) +
-                               i / Shape::kRun * Shape::kLineStep + i % Shape::kRun);
+    for_each<kFound>([&](int n) { places_[n] = lines_.find(next_ + line_to_find(n)); });
+  }
+
+  TW_DEVICE Starts line_starts() const {
+    Array<const Stored*, kFound> found;
+    for_each<kFound>([&](int n) {
+      const Stored* start = lines_.at(places_[n]);
+      found[n] = by_vectors_ && line_to_find(n) < Tile::kLines ? start : nullptr;
     });
+    Starts starts;
+    for_each<kOwnLines>(
+        [&](int i) { starts[i] = shuffle_xor(found[i / kTeam], (thread_index() ^ i) % kTeam); });
+    return starts;
   }
 
   TW_DEVICE void copy_elements(Tile& tile) const {
@@ -110,8 +123,9 @@ class Gather {
     for (u32 i = opaque(thread_index()); i < Tile::kLines * Tile::kLineLength;
          i = opaque(i + Threads)) {
       const u32 line = i / Tile::kLineLength, column = i % Tile::kLineLength;
-      const GlobalLine<Stored> from = lines_.at(lines_.find(next_ - Tile::kLines + line));
-      const auto bits = load_or_zero<sizeof(Stored)>(from.data + column, column < from.length);
+      const Stored* start = lines_.at(lines_.find(next_ - Tile::kLines + line));
+      const auto bits =
+          load_or_zero<sizeof(Stored)>(start + column, start && column < lines_.length);
       store_aligned(in_lds<sizeof(T)>(tile.address(line, column)),
                     narrow<T>(widen(bit_cast<Stored>(bits))));
     }
@@ -120,7 +134,7 @@ class Gather {
   Lines lines_;
   int next_;
   bool by_vectors_;
-  typename Lines::Place places_[kOwnLines];
+  typename Lines::Place places_[kFound];
   Bits<kStoredBytes> held_[kOwnLines][Shape::kPassesAcross];
 };
 
