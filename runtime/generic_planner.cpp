@@ -28,8 +28,8 @@ constexpr Requirement kTma{
 
 bool suits_tma(const Tensor& tensor, int64_t box_lines) {
   const int last = tensor.rank - 1, grain = 16 / size_of(tensor.dtype);
-  bool suits = reinterpret_cast<uintptr_t>(tensor.data) % 16 == 0 && tensor.strides[last] == 1 &&
-               box_lines <= 256;
+  bool suits = reinterpret_cast<uintptr_t>(tensor.data) % 16 == 0 &&
+               (tensor.strides[last] == 1 || tensor.lengths[last] == 1) && box_lines <= 256;
   for (int d = 0; d <= last; ++d) {
     const int64_t stride = tensor.strides[d];
     suits &= tensor.lengths[d] <= INT32_MAX;
@@ -81,7 +81,7 @@ class GenericPlan {
           (schedule.resident_blocks <= 0 && schedule.blocks > UINT32_MAX / kernel.threads))
         verdict = {&kGrid};
       for (int i = 0; i < problem_.op.tensor_count; ++i) {
-        if (is_mapped(schedule, i) && !suits_tma(problem_.tensors[i], schedule.box_lines[i])) {
+        if (is_mapped(schedule, i) && !suits_tma(mapped(schedule, i), schedule.box_lines[i])) {
           verdict = {&kTma};
         }
       }
@@ -123,7 +123,7 @@ class GenericPlan {
         std::memset(map, 0, sizeof(TensorMap));
         if (!is_mapped(schedule, i)) continue;
         queue.backend().encode_tensor_map(
-            map, shape_for_tma(problem_.tensors[i], schedule.box_lines[i]));
+            map, shape_for_tma(mapped(schedule, i), schedule.box_lines[i]));
       }
       if (family_of(instance_).epilogue && !runs_before(kernel)) {
         const EpilogueArgs inputs = epilogue.arguments({{-1, -1, -1, 0}, 1, -1});
@@ -147,6 +147,15 @@ class GenericPlan {
         return problem_.op.before_mask >> role & 1;
     }
     return false;
+  }
+
+  Tensor mapped(const GenericSchedule& schedule, int index) const {
+    Tensor tensor = problem_.tensors[index];
+    if (schedule.box_transposed[index]) {
+      std::swap(tensor.lengths[tensor.rank - 1], tensor.lengths[tensor.rank - 2]);
+      std::swap(tensor.strides[tensor.rank - 1], tensor.strides[tensor.rank - 2]);
+    }
+    return tensor;
   }
 
   // The instance's choices are facts to its helpers.

@@ -32,6 +32,7 @@ struct GenericSchedule {
   int64_t values[TW_MAX_SCHEDULED] = {};  // of op.yaml's `schedule`
   int64_t map_mask = 0;                   // the tensors whose TensorMap is in the kernel's argument
   int64_t box_lines[TW_MAX_TENSORS] = {};
+  bool box_transposed[TW_MAX_TENSORS] = {};
   double cost = 0;
 };
 

@@ -75,6 +75,9 @@ class HostCode:
         boxes = {n: schedule.pop(key) for key, n in op.mappable.items() if key in schedule}
         if boxes:
             members["map_mask"] = bin(sum(1 << n for n in boxes))
+        for key, n in op.transposable.items():
+            if key in schedule:
+                members[f"box_transposed[{n}]"] = schedule.pop(key)
         return schedule | members | {f"box_lines[{n}]": lines for n, lines in boxes.items()}
 
     def _locals(self, users: list[Expression]) -> list[str]:

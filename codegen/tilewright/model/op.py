@@ -97,9 +97,15 @@ class Op:
         return {f"{t.name}_box_lines": n for n, t in enumerate(tensors) if 2 <= len(t.shape) <= 5}
 
     @property
+    def transposable(self) -> dict[str, int]:
+        """Those that swap a descriptor's last two axes."""
+        return {f"{key.removesuffix('lines')}transposed": n for key, n in self.mappable.items()}
+
+    @property
     def launch_keys(self) -> tuple[str, ...]:
         """What `launch` may set for a problem."""
-        return (*(GENERIC_SCHEDULE if self.is_generic else ()), *self.scheduled, *self.mappable)
+        generic = GENERIC_SCHEDULE if self.is_generic else ()
+        return (*generic, *self.scheduled, *self.mappable, *self.transposable)
 
     def facts(self, of_helper: bool = False) -> tuple[str, ...]:
         """What `requires` and `launch` may read of a problem."""

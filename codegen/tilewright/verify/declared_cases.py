@@ -89,6 +89,8 @@ def _strides(shape: Shape, form: str) -> Shape:
         return dense_strides((*shape[:-1], shape[-1] + (16 if form == "padded" else 1)))
     if form == "transposed":
         return dense_strides(shape[::-1])[::-1]
+    if form == "stacks transposed" and len(shape) == 3:
+        return shape[1] * shape[2], 1, shape[1]
     dense = dense_strides(shape)
     return (-dense[0], *dense[1:]) if form == "reversed" else dense
 
@@ -131,6 +133,9 @@ def _cases(library: Library, instance: Instance) -> Iterator[DeclaredCase]:
         and all(0 < math.prod(view.shape) <= _MOST_ELEMENTS for view in views)
     ]
     yield from map(DeclaredCase, [*listed, *usual])
+    # A stack of matrices, for a kernel that takes only their columns as contiguous.
+    if any(t.strided and len(t.shape) == 3 and t.shape[0] not in op.leading for t in op.tensors):
+        yield from (DeclaredCase(each, "stacks transposed") for each in [*listed, *usual[1:2]])
     for numbers in [*listed[:1], *usual[1:2]]:
         forms = [f"{tensor.name} misaligned" for tensor in op.tensors if tensor.is_present(numbers)]
         forms += _STRIDED_FORMS if any(tensor.strided for tensor in op.tensors) else ()
