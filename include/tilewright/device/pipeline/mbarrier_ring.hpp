@@ -19,10 +19,10 @@ class MbarrierRing {
       : stages_(static_cast<Stage*>(stages)), barriers_(lds_address(barriers)) {}
 
   // One thread calls this, ahead of a cluster_barrier.
-  TW_DEVICE void initialize(u32 consumer_waves) const {
+  TW_DEVICE void initialize(u32 consumer_waves, u32 producer_arrivals = 1) const {
     MbarrierRing ring = *this;
     for (int i = 0; i < Stages; ++i, ring.advance()) {
-      ring.full().initialize(1);
+      ring.full().initialize(producer_arrivals);
       ring.empty().initialize(consumer_waves * Cluster);
     }
     PhaseBarrier::publish_initialization();
@@ -30,6 +30,7 @@ class MbarrierRing {
 
   TW_DEVICE Stage& operator*() const { return stages_[stage_]; }
   TW_DEVICE Stage* operator->() const { return &**this; }
+  TW_DEVICE u32 stage() const { return stage_; }
   TW_DEVICE PhaseBarrier full() const { return {barriers_ + 16 * stage_}; }
   TW_DEVICE PhaseBarrier empty() const { return {barriers_ + 16 * stage_ + 8}; }
 
