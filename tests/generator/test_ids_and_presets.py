@@ -69,7 +69,7 @@ def test_the_f16_presets_are_wide_enough_and_nested(target):
 
 
 # These folders' ops take 16-bit types on matrix units, and have such tests of their own.
-ON_MATRIX_UNITS = ("attention", "scaled")
+ON_MATRIX_UNITS = ("attention", "grouped", "scaled")
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ NORMS = [
     {"family": "rms_norm_bwd_resident", "dtype": "f16", "where": "threads == 256 and vectors == 2"},
     {"family": "softmax_across", "dtype": "f16", "where": "vec == 1"},
 ]
+GROUPED = {"dtype": "f16", "major": "k", "where": "tile_m == 16"}
 CONVOLUTIONS = [
     {"family": "conv_fwd_mma", "preset": "minimal", "vec": 8, "tile_m": 64},
     {"family": "conv_fwd_direct", "where": ["tile_n == 32 and vec == 1"]},
@@ -72,6 +73,9 @@ REACHED_BY = {
     "summaries.hpp": {"op": "rms_norm_bwd"},
     "norm_backward.hpp": {"op": "rms_norm_bwd"},
     "softmax_across.hpp": {"op": "softmax"},
+    "group_tiles.hpp": {"op": "grouped_gemm"},
+    "grouped_mma.hpp": {"op": "grouped_gemm"},
+    "routing.hpp": {"op": "moe"},
     "conv_output.hpp": {"family": "conv_fwd_mma"},
     "conv_helpers.hpp": {"family": "conv_bwd_weight_depthwise"},
     "conv_direct.hpp": {"family": "conv_fwd_direct"},
@@ -143,6 +147,7 @@ def library(mutated_headers, tmp_path_factory):
         entries.append({"op": op, "dtype": "f16", "head_dim": 64, "preset": "minimal"})
     entries.append(SCALED)
     entries += NORMS
+    entries += [{"op": op, **GROUPED} for op in ("grouped_gemm", "moe")]
     env = {"CXXFLAGS": f"-iquote {mutated_headers}"}
     folder, probe = tmp_path_factory.mktemp("kernels"), HERE / "tile_probes/attend.yaml"
     return build(folder, entries, [TARGET.name], env, families=[str(probe)])
