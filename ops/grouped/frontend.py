@@ -17,7 +17,10 @@ def grouped_gemm(op: Any, x: Array, weights: Weights, ends: Array, **options: An
     if isinstance(weights, PackedWeight):
         _, n, k = _shape("weights", weights, "[E, N, K]")
         return _with_packed(op, x, [weights], [ends], n, k, options)
-    return op(x, weights, ends, _shape("weights", weights, "[E, K, N]")[2], **options)
+    _, k, n = _shape("weights", weights, "[E, K, N]")
+    _check_activations(x, k)
+    _check_order({"weights": weights})
+    return op(x, weights, ends, n, **options)
 
 
 def moe(
@@ -45,6 +48,8 @@ def moe(
     routing = [expert_ids, expert_weights]
     if isinstance(down, PackedWeight):
         return _with_packed(op, x, [gate_up, down], routing, intermediate, hidden, options)
+    _check_activations(x, hidden)
+    _check_order({"gate_up": gate_up, "down": down})
     return op(x, gate_up, down, *routing, intermediate, **options)
 
 
@@ -57,12 +62,8 @@ def _with_packed(
     k: int,
     options: dict[str, Any],
 ) -> Array:
-    view, library, format = _view(x), op.library, weights[0].format
-    dtype, target = view.dtype.name, library.target_of(x, options.get("instance"))
-    if view.shape[-1:] != (k,):
-        raise InvalidProblem(
-            f"x has the shape {view.shape}, and must be [..., {k}] for these weights"
-        )
+    library, format, dtype = op.library, weights[0].format, _check_activations(x, k)
+    target = library.target_of(x, options.get("instance"))
     for weight in weights:
         weight.check_usable(library, target)
         if weight.dtype not in (None, dtype):
@@ -73,7 +74,7 @@ def _with_packed(
         )
     except Unsupported:
         name = op.problems.op.name
-        if dtype not in ("f16", "bf16") or any(
+        if any(
             (each.params["dtype"], each.params["format"]) == (dtype, format)
             for each in library.instances(op=name)
         ):
@@ -82,6 +83,30 @@ def _with_packed(
             f"{library.name} has no {name} for {dtype} and {format}; add "
             f"`- {{op: {name}, dtype: {dtype}, format: {format}}}` to its spec"
         ) from None
+
+
+def _check_activations(x: Array, k: int) -> str:
+    """Returns their type."""
+    view = _view(x)
+    if view.dtype.name not in ("f16", "bf16"):
+        raise InvalidProblem(f"x is {view.dtype.name}, and must be f16 or bf16")
+    if view.shape[-1:] != (k,):
+        raise InvalidProblem(
+            f"x has the shape {view.shape}, and must be [..., {k}] for these weights"
+        )
+    return view.dtype.name
+
+
+def _check_order(weights: dict[str, Array]) -> None:
+    """No spec holds an instance for other strides, so this says what to do in its place."""
+    views = [_view(each) for each in weights.values()]
+    for axis in (1, 2):
+        if all(v.strides[axis] == 1 or v.shape[axis] == 1 or 0 in v.shape for v in views):
+            return
+    raise InvalidProblem(
+        f"{' and '.join(weights)} must be contiguous along the last axis, or along the one before "
+        f"it, not with the strides {' and '.join(str(v.strides) for v in views)}; make a copy"
+    )
 
 
 def _view(array: Array) -> View:

@@ -191,6 +191,16 @@ def test_wrong_shapes_and_types_are_named(cdna):
         cdna.moe(x, gate_up, down, ids.astype("i8"), weights)
     with pytest.raises(InvalidProblem, match=r"ends has the shape \(2,\)"):
         cdna.grouped_gemm(x, down, ids[0])
+    with pytest.raises(InvalidProblem, match=r"must be \[\.\.\., 16\] for these weights"):
+        cdna.grouped_gemm(x[:, :8], down, ids[:3, 0])
+
+
+def test_what_no_spec_can_serve_gets_no_hint_to_add_to_the_spec(cdna):
+    x, gate_up, down, ids, weights = layer(numpy.random.default_rng(9), 6, 3, 2, 16, 8)
+    with pytest.raises(InvalidProblem, match=r"x is f32, and must be f16 or bf16$"):
+        cdna.moe(x.astype("f4"), gate_up.astype("f4"), down.astype("f4"), ids, weights)
+    with pytest.raises(InvalidProblem, match=r"gate_up and down must be .* make a copy$"):
+        cdna.moe(x, gate_up.transpose(0, 2, 1), down, ids, weights)
 
 
 def test_a_layer_is_one_call_from_c(emulated, tmp_path):
