@@ -11,8 +11,10 @@ import subprocess
 
 import pytest
 
+import tilewright
 from released_support import DATA, HERE, SPECS, id_digests
 from support import ROOT, cli, need, write_spec
+from tilewright.c_interface import c_type
 
 STORED = DATA / "library"
 TUNING = [line.split("\t") for line in (STORED / "tuning.tsv").read_text().splitlines()[2:]]
@@ -109,3 +111,11 @@ def test_a_new_manifest_has_the_documented_keys_and_gives_each_id_its_old_meanin
         assert after["resources"].keys() >= before["resources"].keys()
         assert after["params"].items() >= before["params"].items()
         assert all(after[key] == before[key] for key in ("id", "op", "family", "target"))
+
+
+def test_a_feature_that_a_library_is_too_old_for_is_refused_and_not_called_invalid(built):
+    """So `check` passes over such a case. No library knows this flag, as 0.1.0's know none."""
+    runtime = tilewright.load(built).runtime
+    problem = c_type("tw_gemm")((1 << 30, 3, 3))
+    with pytest.raises(tilewright.Unsupported, match="a release without this feature"):
+        runtime.select(0, bytes(problem), 1)

@@ -100,6 +100,10 @@ class Runtime:
         if status:
             interrupt.raise_what_interrupted()
             message = self._table.last_error().decode(errors="replace")
+            if message.endswith("is not a tw_op"):  # though it is one in this release's header
+                raise Unsupported(
+                    "the library is from a release without this feature; build it again"
+                )
             raise _ERRORS.get(status, TilewrightError)(message)
 
     def instance_id(self, instance: int) -> str:

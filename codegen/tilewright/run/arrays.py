@@ -65,6 +65,10 @@ class Framework(ABC):
         """Refuses an array whose memory is not its values."""
         return
 
+    def is_watching(self, read: Sequence[Any]) -> bool:
+        """Whether `note_launch` has anything to do for new arrays that were made from these."""
+        return False
+
     def note_launch(
         self, read: Sequence[Any], written: Sequence[Array], perhaps: Sequence[Array] = ()
     ) -> None:
@@ -172,6 +176,7 @@ class PyTorch(Framework):
         from tilewright.run import autograd
 
         self._torch = module
+        self.is_watching = autograd.is_watching  # type: ignore[method-assign]
         self.note_launch = autograd.note_launch  # type: ignore[method-assign]
 
     def pointer(self, array: Array) -> int:

@@ -33,14 +33,23 @@ class TilewrightKernel(torch.autograd.Function):  # type: ignore[misc]
     backward = staticmethod(_refuse)
 
 
+def is_watching(read: Sequence[Any]) -> bool:
+    """As Framework.is_watching. It is on every call's path, where a generator would cost more."""
+    for value in read:
+        if (
+            value is not None
+            and value.__class__ is not float
+            and getattr(value, "requires_grad", 0)
+        ):
+            return True
+    return bool(forward_ad._current_level >= 0)
+
+
 def note_launch(read: Sequence[Any], written: Sequence[Any], perhaps: Sequence[Any] = ()) -> None:
     """As Framework.note_launch."""
     if forward_ad._current_level >= 0 and any(map(_has_tangent, read)):
         _refuse()
-    sources = []
-    for value in read:  # on every call's path, where a comprehension costs more
-        if value is not None and getattr(value, "requires_grad", False):
-            sources.append(value)
+    sources = [value for value in read if getattr(value, "requires_grad", False)]
     is_recording = sources and torch.is_grad_enabled()
     if perhaps:
         # PyTorch's own ops may not write a parameter while it records.

@@ -250,7 +250,7 @@ class Library:
         first = arrays[0]
         if first is None:
             first = next((array for array in arrays if array is not None), None)
-        framework = framework_of(first.__class__)
+        framework = framework_of(kind := first.__class__)
         device = framework.device(first)
         key: list[Hashable] = [options, instance]
         if epilogue is not None:
@@ -267,7 +267,7 @@ class Library:
         addresses = [0] * len(arrays)
         for slot, array in enumerate(arrays):
             if array is not None:
-                if framework_of(array.__class__) is not framework:
+                if array.__class__ is not kind and framework_of(array.__class__) is not framework:
                     raise InvalidProblem("the arrays come from different array libraries")
                 addresses[slot] = address = framework.pointer(array)
                 key += (slot, address % 16, framework.signature(array))
@@ -289,11 +289,12 @@ class Library:
                     self._plans.clear()
                 self._plans[frozen] = plan
             number, problem, size = plan
-            written = []
+            written, made = [], 0
             for slot, view in problem.outputs:
                 if (output := arrays[slot]) is None:
                     output = framework.empty(view, device)
                     addresses[slot] = framework.pointer(output)
+                    made += 1
                 elif not framework.is_writable(output):
                     raise InvalidProblem("out is read-only")
                 written.append(output)
@@ -301,11 +302,13 @@ class Library:
             workspace = framework.workspace(size, device) if size else None
             scratch = framework.pointer(workspace) if size else 0
             packed = problem.at(addresses)
+            read = (*arrays, *scalars)
             if self._recorded is None:
                 self.runtime.run(number, packed, scratch, size, framework.stream(device))
-                framework.note_launch((*arrays, *scalars), written)
+                if made < len(written) or framework.is_watching(read):
+                    framework.note_launch(read, written)
             else:
-                call, read = Call(number, packed, scratch, size), (*arrays, *scalars)
+                call = Call(number, packed, scratch, size)
                 self._recorded += (
                     step._replace(argument=StepArgument.of(step.argument, read, written))
                     for step in self.runtime.steps(call, (result, workspace))
