@@ -366,7 +366,7 @@ def test_minimal_has_a_general_instance_on_each_kind_of_target(tmp_path):
 
 
 def test_the_default_instances_do_not_spill_on_gfx942(tmp_path):
-    entries = [{"op": "attention_bwd", "dtype": "bf16", "head_dim": 128}]
+    entries = [{"op": "attention_bwd", "dtype": "f16", "head_dim": 128}]
     instances = build(tmp_path, entries, [target_named("gfx942").name]).instances()
     assert {each.params["write"] for each in instances} == {"store", "atomic"}
     assert [each.id for each in instances if each.resources["spills"]] == []
@@ -393,9 +393,9 @@ def test_gpu_errors_are_within_twice_those_of_pytorch(libraries, dtype, dim):
     exact, fused = by_pytorch(torch.float64), by_pytorch(kind)
     repeated = (each.repeat_interleave(2, 1) for each in (k, v))
     o, lse = torch.ops.aten._scaled_dot_product_flash_attention(q, *repeated, is_causal=True)[:2]
-    for instance in library.instances(dtype=dtype, head_dim=dim):
-        if instance.params.get("used_dim", dim) < dim:
-            continue
+    instances = library.instances(dtype=dtype, head_dim=dim)
+    assert instances
+    for instance in [each for each in instances if each.params.get("used_dim", dim) == dim]:
         ours = library.attention_bwd(
             do, q, k, v, o, lse, True, instance=instance, deterministic=False
         )

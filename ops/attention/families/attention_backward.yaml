@@ -26,16 +26,18 @@ derived:
   keys: (seq_k // sequences + max_k) // 2 if max_k > 0 else seq_k // sequences
   key_steps: group * ceil_div(queries if window == 0 else min(queries, window + tile - 1), step)
   query_steps: ceil_div(keys if window == 0 else min(keys, window + tile - 1), step)
-  mean_share: 1.0 if causal == 0 or window > 0 else 1 - max(min(queries, keys) - tile, 0) / max(2 * keys, 1)
+  seen_percent: 100 if causal == 0 or window > 0 else 100 - 50 * max(min(queries, keys) - tile, 0) // keys
+  mean_share: seen_percent / 100
 
-  # Too few tiles of keys are split along their queries. A causal mask makes them unequal, so it needs more.
-  wanted_tiles: target.compute_units * (2 if causal == 0 else 4)
+  # A long tile of keys is split along its queries, down to about half of a compute unit's steps.
+  unit_steps: seen_percent * (key_tiles * key_steps + query_tiles * query_steps) // (100 * target.compute_units)
   key_splits: >
-    min(requested_splits, 64) if requested_splits > 0 else max(min(wanted_tiles // key_tiles, key_steps // 4, 64), 1)
-  # A section holds the heads that stay in cache, and enough tiles to even out.
+    min(requested_splits, 64) if requested_splits > 0
+    else max(min(2 * key_steps // max(unit_steps, 1), key_steps // 16, 64), 1)
+  # A section holds the heads that stay in cache, and enough tiles for unequal ones to even out.
   section: >
-    1 if causal == 0
-    else max(2**24 // (4 * group * seq_q * (dim_qk + dim_v)), ceil_div(wanted_tiles, 2 * key_slots * key_splits), 1)
+    1 if causal == 0 else max(
+      2**24 // (4 * group * seq_q * (dim_qk + dim_v)), ceil_div(2 * target.compute_units, key_slots * key_splits), 1)
   # Successive blocks go to successive chiplets, so a multiple of those keeps each head on one.
   section_groups: max(min(batch * kv_heads, ceil_div(section, target.chiplets) * target.chiplets), 1)
 

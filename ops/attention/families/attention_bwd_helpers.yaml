@@ -32,7 +32,8 @@ families:
     derived:
       tile: 4 * (16 if instruction == 'none' else dimension(instruction, 0))
       query_slots: seq_q // tile + starts + 1 if has_starts_q == 1 else ceil_div(seq_q, tile)
-      key_slots: seq_k // tile + starts + 1 if has_starts_q == 1 else ceil_div(seq_k, tile)
+      key_tile: 8 if splits > 1 else tile
+      key_slots: seq_k // key_tile + starts + 1 if has_starts_q == 1 else ceil_div(seq_k, key_tile)
       for_keys: splits > 1 or has_starts_q == 1 or seq_q == 0 or window > 0 and seq_k - seq_q >= window
       for_queries: summed_dim > 0 or seq_k == 0 or causal != 0 and seq_q > seq_k
     launch:

@@ -69,14 +69,20 @@ requires:
 launch:
   blocks: tiles
 
-# Estimates: none was fitted on an AMD GPU.
-coefficients: {score_work: 24 operations, general_work: 2 x, tile_time: 1500 ns, sum_traffic: 3 x, atomic_rate: 4 per ns}
+# The products and the atomics were fitted on an H200. Nothing was on an AMD GPU.
+coefficients:
+  product_work: 2.2 x
+  score_work: 24 operations
+  general_work: 2 x
+  atomic_rate: 16 per ns
+  tile_time: 1500 ns
+  sum_traffic: 3 x
 cost:
   score_time: score_work * tile * step * (general_work if general == 1 else 1) / target.vector_rate
-  column_time: 2 * tile * step / target.matrix_rate
+  column_time: product_work * 2 * tile * step / target.matrix_rate
   key_step_time: >
     (head_dim + value_dim + (3 if atomic else 2) * slice) * column_time + score_time
-    + (step * slice / atomic_rate / 4 if atomic else 0)
+    + (step * slice / atomic_rate if atomic else 0)
   query_step_time: (2 * head_dim + value_dim) * column_time + score_time
   work: mean_share * (key_tiles * key_steps * key_step_time + query_tiles * query_steps * query_step_time)
   total: >

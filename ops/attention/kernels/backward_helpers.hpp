@@ -14,6 +14,7 @@ class BackwardHelpers {
   using Workspace = BackwardWorkspace<Atom, Args>;
   using Vector = Array<T, 8>;
   static constexpr int kLanesInRow = 8, kTile = Threads / kWaveSize * Atom::kRows;
+  static constexpr int kSplitTile = 8;  // keys are split when they are few
 
  public:
   // Works out the deltas, and clears the counter and the sums.
@@ -46,12 +47,14 @@ class BackwardHelpers {
   // mask left out. Blocks of queries come first, so the grid may end with them.
   static TW_DEVICE void finish(const Args& args) {
     const BackwardTiles<kTile, Args> queries{args, Side::queries}, keys{args, Side::keys};
+    const BackwardTiles<kSplitTile, Args> split_keys{args, Side::keys};
     if (block_index() < queries.count()) {
       const BackwardTile tile = queries[block_index()];
       clear(args.dq, args.dq_strides, args.dim_qk, tile);
       if (args.summed_dim > 0) round_sums(args, tile);
     } else {
-      const BackwardTile tile = keys[block_index() - queries.count()];
+      const u32 index = block_index() - queries.count();
+      const BackwardTile tile = args.splits > 1 ? split_keys[index] : keys[index];
       clear(args.dk, args.dk_strides, args.dim_qk, tile);
       clear(args.dv, args.dv_strides, args.dim_v, tile);
       if (args.splits > 1) add_splits(args, tile);

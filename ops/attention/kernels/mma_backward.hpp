@@ -72,9 +72,9 @@ class MmaBackward {
   }
 
   static TW_DEVICE void run(const Args& args, u32 index) {
-    const BackwardTile tile = tiles(args)[index];
+    BackwardTile tile = tiles(args)[index];
     if (tile.rows == 0) return;
-    const int row = wave_index() * kRows, split = tile.part / slices(args);
+    const int row = wave_index() * kRows;
     const int slice = kByKeys ? tile.part % slices(args) * kWidth : 0;
     const Matrices own =
         matrices<kByKeys>(args, tile.batch, tile.head, tile.row_start + tile.first, tile.rows);
@@ -83,7 +83,10 @@ class MmaBackward {
     const auto own_qk = keep<kDimQk>(lds.rows.qk, own.qk, row);
     const auto own_values = keep<kDimV>(lds.rows.values, own.values, row);
 
-    Walk walk(args, Own, tile, split);
+    Walk walk(args, Own, tile, tile.part / slices(args));
+    // The loop needs AMD's scalar registers for other things.
+    const int split = opaque(tile.part / slices(args));
+    tile.row_start = opaque(tile.row_start);
     const auto columns = [&] {
       return matrices<!kByKeys>(reread(args), tile.batch, walk.head,
                                 tile.column_start + walk.column,
