@@ -49,4 +49,8 @@ def _paged_format() -> RowFormat:
     return inner._replace(needed=(*needed, "seq_k"), optional=optional, read=read)
 
 
-FORMATS = [_format_of("attention"), _format_of("attention_bwd"), _paged_format()]
+FORMATS = [
+    _format_of("attention"),
+    _format_of("attention_bwd")._replace(is_secondary=True),
+    _paged_format(),
+]

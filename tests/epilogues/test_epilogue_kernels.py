@@ -125,3 +125,14 @@ def test_every_8_bit_float_is_rounded_to_nearest_even_and_saturates(library, tar
         library, instance, values, epilogue="choose", which=CHOICES.index(f"to_{name}(x)")
     )
     assert_array_equal(got, codes.astype("u1").view(numpy_dtype(dtype)).astype("f4"))
+
+
+def test_hoppers_families_compile_with_an_epilogue(tmp_path):
+    """No emulator runs their code for it."""
+    entries = every_family(target_named("sm_90a"))
+    hoppers = {e["family"]: e for e in entries[::-1] if e["family"].endswith(("wgmma", "tma"))}
+    hoppers["gemm_wgmma"] |= {"layout": "rcr", "out_dtype": "f16"}
+    hoppers["conv_fwd_tma"] |= {"layout": "nhwc", "out_dtype": "i8"}
+    hoppers["conv_fwd_wgmma"] |= {"filter": "any"}
+    library = build(tmp_path, list(hoppers.values()), ["sm_90a"], epilogues=EPILOGUES)
+    assert {each.family for each in library.instances()} == hoppers.keys() >= {"gemm_wgmma"}

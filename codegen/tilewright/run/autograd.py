@@ -39,7 +39,7 @@ def is_watching(read: Sequence[Any]) -> bool:
         if (
             value is not None
             and value.__class__ is not float
-            and getattr(value, "requires_grad", 0)
+            and getattr(value, "requires_grad", False)
         ):
             return True
     return bool(forward_ad._current_level >= 0)

@@ -41,6 +41,7 @@ class RowFormat(NamedTuple):
     optional: tuple[str, ...]
     read: Callable[[Record, CommonFields], Sequence[WorkloadRow]]
     log: LogFormat | None = None
+    is_secondary: bool = False  # a row that fits another format as well is of that one
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -165,7 +166,8 @@ class Formats:
             is_first = has_struct or (is_custom and not self._defaults.is_entry)
             is_likely = is_whole and (is_offered or has_struct)
             shared = len(given & {*form.columns})
-            return shared, is_likely, is_offered, is_whole, is_first, is_first or is_custom
+            order = (is_first, is_first or is_custom, not form.is_secondary)
+            return shared, is_likely, is_offered, is_whole, *order
 
         fits = {form.name: fit(form) for form in self}
         best = [name for name in fits if fits[name] == max(fits.values())]

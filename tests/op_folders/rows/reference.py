@@ -16,4 +16,4 @@ def decode(e4m3, e5m2):
 
 
 def as_f32(x, like, format, sign):
-    return (x if format == "plain" else x[::2]) * (-1 if sign == "minus" else 1)
+    return (x if format == "plain" else x[::2]) * (-1.0 if sign == "minus" else 1.0)

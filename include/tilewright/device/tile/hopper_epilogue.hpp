@@ -153,7 +153,8 @@ class PatchWriter {
     const u32 lane = lane_index(), rows = out.m;
     const u32 first_bias = Operands::first_bias(args_, batch) + first_column + lane % 4 * 2;
     const Outs outs = fuse<Out, Epilogue::bias>(
-        usual, acc, [=](int i) { return smaller(first_row + lane / 4 + i / 2 % 2 * 8, rows - 1); },
+        usual, batch, acc,
+        [=](int i) { return smaller(first_row + lane / 4 + i / 2 % 2 * 8, rows - 1); },
         [=](int i) { return i64{first_bias} + i / 4 * 8 + i % 2; }, [] { return Outs{}; }, formula);
     if constexpr (sizeof(Out) > 1) {
       send(outs, first_row, first_column, batch);
