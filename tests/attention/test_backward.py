@@ -404,8 +404,8 @@ def test_gpu_errors_are_within_twice_those_of_pytorch(libraries, dtype, dim):
 
 
 def test_gpu_compute_sanitizer_finds_nothing(libraries):
-    sanitizer = need(shutil.which("compute-sanitizer"), "compute-sanitizer")
     check = [sys.executable, "-m", "tilewright", "check", libraries("gpu").directory]
+    sanitizer = need(shutil.which("compute-sanitizer"), "compute-sanitizer")
     subprocess.run(
         [sanitizer, "--report-api-errors", "no", "--error-exitcode", "1", *check], check=True
     )

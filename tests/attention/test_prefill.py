@@ -371,7 +371,13 @@ def test_the_error_on_the_gpu_is_at_most_twice_that_of_pytorch(libraries, dtype,
     torch.manual_seed(0)
     for instance in library.instances(dtype="f16" if dtype == "float16" else "bf16"):
         for causal, length in ((False, 77), (True, 1500)):
-            shape = (3, 2, 4, length, min(instance.params["used_dim"], 128))
+            shape = (
+                3,
+                2,
+                4,
+                length,
+                min(instance.params.get("used_dim", instance.params["head_dim"]), 128),
+            )
             q, k, v = torch.randn(shape, device="cuda", dtype=getattr(torch, dtype))
             q = spread * q
             exact = fused(q.double(), k.double(), v.double(), is_causal=causal)
