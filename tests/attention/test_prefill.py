@@ -369,14 +369,15 @@ def test_the_error_on_the_gpu_is_at_most_twice_that_of_pytorch(libraries, dtype,
     library, torch = libraries("gpu"), pytest.importorskip("torch")
     fused = torch.nn.functional.scaled_dot_product_attention
     torch.manual_seed(0)
-    for instance in library.instances(dtype="f16" if dtype == "float16" else "bf16"):
+    families = ["attention_mma", "attention_wgmma"]  # the other takes only a few queries
+    for instance in library.instances(family=families, dtype=dtype.replace("loat", "")):
         for causal, length in ((False, 77), (True, 1500)):
             shape = (
                 3,
                 2,
                 4,
                 length,
-                min(instance.params.get("used_dim", instance.params["head_dim"]), 128),
+                min(instance.params["used_dim"], 128),
             )
             q, k, v = torch.randn(shape, device="cuda", dtype=getattr(torch, dtype))
             q = spread * q

@@ -90,7 +90,20 @@ def terms_and_padded_sums(row, output):
     phase = (
         math.prod(shape.taps) if row.op == "conv_bwd_data" and shape.windows[0].stride > 1 else 1
     )
-    return shape.terms(row.op) // phase, sums // channels * math.ceil(channels / line) * line
+    terms = shape.terms(row.op)
+    if row.op == "conv_fwd":  # a tap that meets only padding is skipped
+        axes = zip(shape.lengths, shape.taps, shape.windows, strict=True)
+        terms = shape.channels * math.prod(
+            sum(
+                any(0 <= at * w.stride + tap - w.left < n for at in range(w.outputs(n, taps)))
+                for tap in range(taps)
+            )
+            for n, taps, w in axes
+        )
+    elif row.op == "conv_bwd_data" and phase == 1:
+        reaching = (min(taps, 2 * n - 1) for n, taps in zip(shape.lengths, shape.taps, strict=True))
+        terms = shape.features * math.prod(reaching)
+    return terms // phase, sums // channels * math.ceil(channels / line) * line
 
 
 @settings(max_examples=400)
@@ -99,6 +112,7 @@ def terms_and_padded_sums(row, output):
 @example(
     conv("conv_bwd_data", 256, 1, 3, 64, (224,) * 2, (7, 7), (Window(1, 1, 3, 3),) * 2), 128, False
 )
+@example(conv("conv_fwd", 1, 1, 10700, 1, (1, 1), (7, 7), (Window(1, 1, 3, 3),) * 2), 1, False)
 @example(conv("conv_bwd_weight", 256, 32, 1, 1, (112, 112), (3, 3), (SAME,) * 2), 1, False)
 def test_no_split_is_too_long_and_no_workspace_outgrows_its_problem(planners, row, splits, atomics):
     for planner in planners.values():

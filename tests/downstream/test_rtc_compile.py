@@ -50,7 +50,9 @@ def one_kernel_of_each_family(folder, target):
         each.instance.family.name: each for each in reversed(kernels.instances + kernels.helpers)
     }
     absent = {family.name for family in families} - found.keys()
-    assert all(name.endswith(("_wgmma", "_tma")) and target != "sm_90a" for name in absent), absent
+    assert all(re.search("wgmma|tma|gemm_f8", name) and target != "sm_90a" for name in absent), (
+        absent
+    )
     return list(found.values())
 
 

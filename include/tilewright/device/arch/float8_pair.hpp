@@ -26,6 +26,21 @@ TW_DEVICE u32 widen_float8_pair(u16 codes) {
 #endif
 }
 
+// Values that have the type already pass as they are.
+template <class T, class Stored, int Count>
+TW_DEVICE Array<T, Count> widen_all(const Array<Stored, Count>& values) {
+  if constexpr (kSame<T, Stored>) {
+    return values;
+  } else {
+    static_assert(kSame<Stored, f8> && kOneOf<T, f16, bf16>);
+    const auto words = bit_cast<Array<u32, Count / 4>>(values);
+    Array<u32, Count / 2> pairs;
+    for_each<Count / 2>(
+        [&](int i) { pairs[i] = widen_float8_pair<T>(words[i / 2] >> i % 2 * 16); });
+    return bit_cast<Array<T, Count>>(pairs);
+  }
+}
+
 }  // namespace tw
 
 #endif

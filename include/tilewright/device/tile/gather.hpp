@@ -2,7 +2,7 @@
 #ifndef TILEWRIGHT_DEVICE_TILE_GATHER_HPP
 #define TILEWRIGHT_DEVICE_TILE_GATHER_HPP
 
-#include "tilewright/device/arch/float8_pairs.hpp"
+#include "tilewright/device/arch/float8_pair.hpp"
 #include "tilewright/device/tile/tile_copy.hpp"
 
 namespace tw {
