@@ -22,7 +22,7 @@ SHAPES = [
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("gfx942", "bf16"), ("sm_90a", "f16")])
-def test_each_familys_largest_default_tile_compiles_without_spills(tmp_path, name, dtype):
+def test_the_largest_default_tiles_compile_without_spills_or_warnings(tmp_path, name, dtype):
     need_compiler(name)
     ops = [{"op": op, "dtype": dtype} for op in ("layer_norm", "layer_norm_bwd")]
     selection = select_from(write_spec(tmp_path, ops, [name]), [])
@@ -35,7 +35,7 @@ def test_each_familys_largest_default_tile_compiles_without_spills(tmp_path, nam
     spills = {}
     for shard in TargetKernels(target, largest, selection.spec.catalog).shards:
         cost, resources, _ = compile_shard(shard)
-        assert cost.succeeded, cost.output
+        assert cost.succeeded and "warning" not in cost.output, cost.output
         spills |= {kernel: used.spills for kernel, used in resources.items()}
     assert len(spills) > len(largest) and not any(spills.values()), spills
 

@@ -21,7 +21,11 @@ struct Butterfly {
   TW_DEVICE Array<float, Count> reduce(Array<float, Count> values, Combine combine) const {
     TW_UNROLL
     for (int mask = 1; mask < kWaveSize; mask *= 2) {
-      if (mask >= lanes) break;
+#if defined(TW_NVIDIA)
+      if (mask >= lanes) break;  // nvcc needs fewer registers with a break
+#else
+      if (mask >= lanes) continue;  // clang cannot unroll shuffles behind a break
+#endif
       for_each<Count>([&](int i) { values[i] = combine(values[i], shuffle_xor(values[i], mask)); });
     }
     return values;
