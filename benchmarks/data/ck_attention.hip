@@ -12,16 +12,16 @@ using Waves = sequence<4, 1, 1>;
 using WaveTile = sequence<32, 32, 16>;
 using Shape =
     TileFmhaShape<sequence<128, 128, 32, 128, 32, 128>, Waves, WaveTile, Waves, WaveTile, true>;
-using Traits = TileFmhaTraits<true, false, true, true, false, BlockAttentionBiasEnum::NO_BIAS, false,
-                              false, false, false>;
-using Problem = BlockFmhaPipelineProblem<T, T, T, float, float, T, uint8_t, float, T, float, T, Shape,
-                                         false, ComposedAttention<0, true>,
+using Traits = TileFmhaTraits<true, false, true, true, false, BlockAttentionBiasEnum::NO_BIAS,
+                              false, false, false, false>;
+using Problem = BlockFmhaPipelineProblem<T, T, T, float, float, T, uint8_t, float, T, float, T,
+                                         Shape, false, ComposedAttention<0, true>,
                                          SimplifiedGenericAttentionMask<false>, false, Traits>;
 using Kernel = FmhaFwdKernel<BlockFmhaPipelineQRKSVSAsync<Problem>,
                              Default2DEpilogue<Default2DEpilogueProblem<float, T, true, true>>>;
 
-extern "C" __global__ __launch_bounds__(Kernel::kBlockSize, Kernel::kBlockPerCu) void ck_attention(
-    Kernel::Kargs args) {
+extern "C" __global__ __launch_bounds__(Kernel::kBlockSize,
+                                        Kernel::kBlockPerCu) void ck_attention(Kernel::Kargs args) {
 #if defined(__HIP_DEVICE_COMPILE__)
   Kernel{}(args);
 #endif
