@@ -11,6 +11,20 @@ from tilewright.run.arrays import framework_of
 _NEARLY_ZERO = 2.0**-126
 
 
+def score_options(
+    causal: bool, scale: float | None, window: int | None, softcap: float | None
+) -> dict[str, Any]:
+    """The mask, scale and soft cap as the kernels take them, with 0 in place of None."""
+    if window == 0:
+        raise InvalidProblem("window must be positive, or None")
+    return {
+        "causal": bool(causal),
+        "window": window or 0,
+        "scale": 0.0 if scale is None else scale or _NEARLY_ZERO,
+        "softcap": softcap or 0.0,
+    }
+
+
 def attention(
     operation: Any,
     q: Any,
@@ -31,8 +45,7 @@ def attention(
     **options: Any,
 ) -> Any:
     """softmax(scale * q @ k.T + bias) @ v for each head. docs/attention.md has the details."""
-    if window == 0:
-        raise InvalidProblem("window must be positive, or None")
+    scores = score_options(causal, scale, window, softcap)
     is_wide = bias is not None and framework_of(bias.__class__).view(bias).dtype.name == "f32"
     return operation(
         q,
@@ -43,12 +56,9 @@ def attention(
         sinks,
         starts_q,
         starts_k,
-        causal=bool(causal),
-        window=window or 0,
-        scale=0.0 if scale is None else scale or _NEARLY_ZERO,
-        softcap=softcap or 0.0,
         max_q=max_q or 0,
         max_k=max_k or 0,
         return_lse=bool(return_lse),
+        **scores,
         **options,
     )

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tilewright.errors import InvalidProblem
-from tilewright.run.arrays import framework_of
+from tilewright.ops.attention.frontend import score_options
 
-_NEARLY_ZERO = 2.0**-126  # the kernel takes a scale of 0 for the default
+from tilewright.run.arrays import framework_of
 
 
 def attention_paged(
@@ -30,8 +29,7 @@ def attention_paged(
     **options: Any,
 ) -> Any:
     """Attention of each sequence's last queries. docs/attention_paged.md has the details."""
-    if window == 0:
-        raise InvalidProblem("window must be positive, or None")
+    scores = score_options(causal, scale, window, softcap)
     is_f8 = k_pages is not None and framework_of(k_pages.__class__).view(k_pages).dtype.bytes == 1
     return operation(
         q,
@@ -40,14 +38,11 @@ def attention_paged(
         page_table,
         lengths,
         sinks,
-        causal=bool(causal),
-        window=window or 0,
-        scale=0.0 if scale is None else scale or _NEARLY_ZERO,
-        softcap=softcap or 0.0,
         cache="f8" if is_f8 else "plain",
         k_scale=k_scale,
         v_scale=v_scale,
         max_k=max_k or 0,
         return_lse=bool(return_lse),
+        **scores,
         **options,
     )
